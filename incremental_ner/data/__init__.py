@@ -1,0 +1,1 @@
+"""Reading, cutting and splitting labelled text. Nothing here needs torch."""

@@ -1,0 +1,49 @@
+"""Tag sequences, in any of the usual schemes, as entities."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+from ..documents import Document, Entity
+from ..errors import DataError
+
+_PREFIXES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
+
+
+def split_tag(tag: str) -> tuple[str, str]:
+    """A tag's role (B, I, E, S, O, or "" for a bare type name) and its type."""
+    if tag in ("O", "o"):
+        return "O", ""
+    role = _PREFIXES.get(tag[:1].upper())
+    if not tag or (role and tag[1:] in ("", "-", "_")):
+        raise DataError(f"the tag {tag!r} names no type. Write the type into the tags, as in B-drug and I-drug.")
+    return (role, tag[2:]) if role and tag[1] in "-_" else ("", tag)
+
+
+def tag_spans(tags: Sequence[str]) -> list[tuple[int, int, str]]:
+    """The (first word, last word, type) of each entity in BIO, IOB1, BIOES, BILOU, BMES or bare IO tags."""
+    spans: list[tuple[int, int, str]] = []
+    continuing = None
+    for index, tag in enumerate(tags):
+        role, label = split_tag(tag)
+        if role in ("I", "E", "") and label == continuing:
+            spans[-1] = (spans[-1][0], index, label)
+        elif role != "O":
+            spans.append((index, index, label))
+        continuing = label if role in ("B", "I", "") else None
+    return spans
+
+
+def to_bio(tags: Sequence[str]) -> list[str]:
+    bio = ["O"] * len(tags)
+    for first, last, label in tag_spans(tags):
+        bio[first : last + 1] = [f"B-{label}"] + [f"I-{label}"] * (last - first)
+    return bio
+
+
+def tagged_document(words: Sequence[str], tags: Sequence[str], *, id: str) -> Document:
+    """A document whose text is the words with a space between them."""
+    if len(words) != len(tags):
+        raise DataError(f"there are {len(words)} words but {len(tags)} tags. Give each word one tag.")
+    starts = [0, *accumulate(len(word) + 1 for word in words)]
+    entities = [Entity(starts[first], starts[last + 1] - 1, label) for first, last, label in tag_spans(tags)]
+    return Document(" ".join(words), entities, id=id)

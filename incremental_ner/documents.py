@@ -1,0 +1,96 @@
+"""The one data type: a text, its entities, and the types that it is annotated for."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .errors import DataError
+
+
+@dataclass(frozen=True)
+class Entity:
+    """A typed stretch of text. Offsets count code points, and `end` is exclusive.
+
+    `score` is None on a gold entity. `fragments` is empty unless the entity is discontinuous.
+    """
+
+    start: int
+    end: int
+    label: str
+    text: str = ""
+    score: float | None = None
+    fragments: tuple[tuple[int, int], ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        record: dict[str, Any] = {"start": self.start, "end": self.end, "label": self.label, "text": self.text}
+        if self.score is not None:
+            record["score"] = self.score
+        if self.fragments:
+            record["fragments"] = [list(fragment) for fragment in self.fragments]
+        return record
+
+
+@dataclass(frozen=True)
+class Document:
+    """A text and its entities, which are checked, trimmed of edge spaces, given their text and sorted.
+
+    `annotated_labels` are the types for which "no entity here" is a fact; any other type is unknown, not absent.
+    None leaves that to the call that takes the document.
+    """
+
+    text: str
+    entities: Sequence[Entity] = ()
+    annotated_labels: Collection[str] | None = None
+    id: str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.text, str):
+            raise DataError(f"the text must be a string, not {type(self.text).__name__}.")
+        entities = dict.fromkeys(_checked(entity, self.text) for entity in self.entities)
+        object.__setattr__(self, "entities", tuple(sorted(entities, key=lambda e: (e.start, e.end, e.label))))
+        if self.annotated_labels is not None:
+            if isinstance(self.annotated_labels, str) or not all(isinstance(x, str) for x in self.annotated_labels):
+                raise DataError(f"annotated_labels must be a list of type names, not {self.annotated_labels!r}.")
+            object.__setattr__(self, "annotated_labels", frozenset(self.annotated_labels))
+
+    def restricted_to(self, labels: Collection[str]) -> "Document":
+        """This document as if it had been annotated for `labels` and nothing else."""
+        return replace(self, entities=[e for e in self.entities if e.label in labels], annotated_labels=labels)
+
+    def to_dict(self) -> dict[str, Any]:
+        record: dict[str, Any] = {"id": self.id, "text": self.text, "entities": [e.to_dict() for e in self.entities]}
+        if self.annotated_labels is not None:
+            record["annotated_labels"] = sorted(self.annotated_labels)
+        return record
+
+
+def labels_in(documents: Iterable[Document]) -> list[str]:
+    """The types that have an entity in `documents`, in alphabetical order."""
+    return sorted({entity.label for document in documents for entity in document.entities})
+
+
+def _checked(entity: Entity, text: str) -> Entity:
+    if not isinstance(entity, Entity):
+        raise DataError(f"{entity!r} is not an Entity. Write Entity(start, end, label).")
+    place = f"the entity [{entity.start!r}, {entity.end!r}]"
+    pieces = [tuple(fragment) for fragment in entity.fragments] or [(entity.start, entity.end)]
+    if not all(type(offset) is int for piece in [(entity.start, entity.end), *pieces] for offset in piece):
+        raise DataError(f"{place} has offsets that are not whole numbers.")
+    if not isinstance(entity.label, str) or not entity.label.strip():
+        raise DataError(f"{place} has the label {entity.label!r}. Give it a type's name.")
+    if any(not 0 <= start < end for start, end in pieces):
+        raise DataError(f"{place} is empty, reversed or negative. The end is exclusive and lies after the start.")
+    if entity.end > len(text):
+        raise DataError(f"{place} ends past the text's {len(text)} characters. Were the offsets counted in bytes?")
+    if (pieces[0][0], pieces[-1][1]) != (entity.start, entity.end):
+        raise DataError(f"{place} does not run from its first fragment's start to its last fragment's end.")
+    found = " ".join(text[start:end] for start, end in pieces)
+    if entity.text and entity.text.split() != found.split():
+        raise DataError(f"{place} quotes {entity.text!r}, but the text there is {found!r}. Offsets count code points.")
+    if not found.strip():
+        raise DataError(f"{place} covers only white space. Remove it or correct its offsets.")
+    label = entity.label.strip()
+    if len(pieces) > 1:
+        return replace(entity, label=label, text=found, fragments=tuple((start, end) for start, end in pieces))
+    start = entity.start + len(found) - len(found.lstrip())
+    return Entity(start, start + len(found.strip()), label, found.strip(), entity.score)

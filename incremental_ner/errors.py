@@ -1,0 +1,21 @@
+"""Errors that are the user's to mend."""
+
+
+class IncrementalNERError(Exception):
+    """The base of every error that the user can mend. The message gives the place, the cause and the remedy."""
+
+
+class DataError(IncrementalNERError, ValueError):
+    """A file, dataset or document cannot be used as it is."""
+
+
+class SettingsError(IncrementalNERError, ValueError):
+    """An argument is unknown, out of range, or at odds with another."""
+
+
+class ModelError(IncrementalNERError):
+    """A backbone or a model folder cannot be read or written."""
+
+
+class TrainingError(IncrementalNERError):
+    """A step was stopped, and nothing of it was kept."""

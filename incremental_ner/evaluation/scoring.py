@@ -1,0 +1,120 @@
+"""Exact-match scores, kept as counts so that they add up."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from ..documents import Document, Entity
+
+
+@dataclass(frozen=True)
+class Counts:
+    """How many entities were predicted, how many are gold (`support`), and how many are both."""
+
+    correct: int = 0
+    predicted: int = 0
+    support: int = 0
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(self.correct + other.correct, self.predicted + other.predicted, self.support + other.support)
+
+    @property
+    def precision(self) -> float:
+        return self.correct / self.predicted if self.predicted else 0.0
+
+    @property
+    def recall(self) -> float:
+        return self.correct / self.support if self.support else 0.0
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.correct / (self.predicted + self.support) if self.correct else 0.0
+
+    def to_dict(self) -> dict[str, float]:
+        return {"precision": self.precision, "recall": self.recall, "f1": self.f1, "support": self.support}
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Scores from 0 to 1. `unscored_labels` are types that only the model, or only the data, has."""
+
+    per_label: Mapping[str, Counts]
+    unscored_labels: tuple[str, ...] = ()
+
+    @property
+    def total(self) -> Counts:
+        return sum(self.per_label.values(), Counts())
+
+    @property
+    def micro_f1(self) -> float:
+        return self.total.f1
+
+    @property
+    def macro_f1(self) -> float:
+        return self.grouped_macro_f1({})
+
+    def grouped_macro_f1(self, groups: Mapping[str, str]) -> float:
+        """Micro within each group and macro across them. `groups` maps a type to its group; any other stands alone.
+
+        As in seqeval, a type with neither a gold nor a predicted entity is left out.
+        """
+        totals: dict[str, Counts] = {}
+        for label, counts in self.per_label.items():
+            if counts != Counts():
+                group = groups.get(label, label)
+                totals[group] = totals.get(group, Counts()) + counts
+        return fmean(counts.f1 for counts in totals.values()) if totals else 0.0
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "micro_f1": self.micro_f1,
+            "macro_f1": self.macro_f1,
+            "per_label": {label: counts.to_dict() for label, counts in self.per_label.items()},
+            "unscored_labels": list(self.unscored_labels),
+        }
+
+
+def score_entities(
+    references: Iterable[Iterable[Entity]], predictions: Iterable[Iterable[Entity]], labels: Collection[str]
+) -> Scores:
+    """Score `labels`, text by text. An entity is correct if its offsets, fragments and type all are."""
+    correct: Counter[str] = Counter()
+    predicted: Counter[str] = Counter()
+    support: Counter[str] = Counter()
+    for pair in zip(references, predictions, strict=True):
+        gold, found = ({(e.label, e.start, e.end, e.fragments) for e in entities} for entities in pair)
+        for counter, keys in ((correct, gold & found), (predicted, found), (support, gold)):
+            counter.update(key[0] for key in keys)
+    return Scores({label: Counts(correct[label], predicted[label], support[label]) for label in labels})
+
+
+def score_documents(
+    documents: Sequence[Document], predictions: Iterable[Iterable[Entity]], labels: Sequence[str]
+) -> Scores:
+    """Score each of a model's `labels` on the documents that are annotated for it.
+
+    A document that does not say is taken to be annotated for every type that has an entity in `documents`.
+    """
+    present = {entity.label for document in documents for entity in document.entities}
+    annotated = [present if d.annotated_labels is None else d.annotated_labels for d in documents]
+    in_data = set[str]().union(*annotated)
+    scores = score_entities(
+        ([e for e in d.entities if e.label in known] for d, known in zip(documents, annotated, strict=True)),
+        ([e for e in found if e.label in known] for found, known in zip(predictions, annotated, strict=True)),
+        [label for label in labels if label in in_data],
+    )
+    return Scores(scores.per_label, tuple(sorted((in_data | present | set(labels)) - set(scores.per_label))))
+
+
+def forgetting(history: Sequence[Mapping[str, float]]) -> float | None:
+    """The mean, over the types learned before the last step, of the best earlier F1 minus the last F1.
+
+    `history` maps type to F1 for each step. With no earlier type the result is None.
+    """
+    best: dict[str, float] = {}
+    for step in history[:-1]:
+        for label, f1 in step.items():
+            best[label] = max(f1, best.get(label, f1))
+    return fmean(f1 - history[-1].get(label, 0.0) for label, f1 in best.items()) if best else None

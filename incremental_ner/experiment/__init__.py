@@ -1,0 +1,1 @@
+"""A protocol, run over all its steps."""

@@ -1,0 +1,63 @@
+"""Texts to windows to batches, and back."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from accelerate import Accelerator
+from accelerate.utils import gather_object
+
+from .data.windows import Span, Window, drop_clashes
+from .documents import Entity
+from .methods import Method
+
+BATCH_SIZE = 64
+BATCH_TOKENS = 4096
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def map_batches(
+    function: Callable[[list[Item]], list[Result]],
+    items: Sequence[Item],
+    *,
+    length: Callable[[Item], int],
+    batch_size: int = BATCH_SIZE,
+    accelerator: Accelerator | None = None,
+) -> list[Result]:
+    """Apply `function` to batches of items of like length. Every process gets all results, in the items' order.
+
+    Processes share out whole batches, so each item is computed once, beside the same items as in one process.
+    """
+    batches: list[list[int]] = []
+    for index in sorted(range(len(items)), key=lambda index: length(items[index])):
+        if not batches or len(batches[-1]) >= min(batch_size, BATCH_TOKENS // length(items[index])):
+            batches.append([])
+        batches[-1].append(index)
+    if accelerator is not None:
+        batches = batches[accelerator.process_index :: accelerator.num_processes]
+    pairs = [pair for batch in batches for pair in zip(batch, function([items[i] for i in batch]), strict=True)]
+    results = dict(pairs if accelerator is None else gather_object(pairs))
+    return [results[index] for index in range(len(items))]
+
+
+def predict_windows(
+    method: Method, windows: Sequence[Window], *, batch_size: int = BATCH_SIZE, accelerator: Accelerator | None = None
+) -> list[list[Span]]:
+    method.model.eval()
+    return map_batches(
+        method.predict, windows, length=lambda w: len(w.token_ids), batch_size=batch_size, accelerator=accelerator
+    )
+
+
+def predict_texts(
+    method: Method, texts: Sequence[str], *, batch_size: int = BATCH_SIZE, accelerator: Accelerator | None = None
+) -> list[list[Entity]]:
+    """Each text's entities, sorted by start."""
+    windows = method.windows(texts)
+    predictions = predict_windows(method, windows, batch_size=batch_size, accelerator=accelerator)
+    found: list[list[Entity]] = [[] for _ in texts]
+    for window, spans in zip(windows, predictions, strict=True):
+        text = texts[window.document]
+        found[window.document] += [window.entity_of(span, text) for span in spans if span.first in window.owned]
+    return [drop_clashes(entities, nested=method.nested) for entities in found]

@@ -1,0 +1,11 @@
+"""The methods. Importing this package registers the built-in ones, here and with peft and transformers."""
+
+from .base import Method
+from .pointer.method import PointerMethod
+from .prefix.method import PrefixMethod
+from .registry import method_for_backbone, method_named, register_method
+
+register_method(PointerMethod)  # First, so that it is the choice for BART, which both methods suit.
+register_method(PrefixMethod)
+
+__all__ = ["Method", "method_for_backbone", "method_named", "register_method"]

@@ -1,0 +1,17 @@
+"""A PEFT adapter as a step."""
+
+from pathlib import Path
+from typing import Any
+
+from peft import PeftModel
+
+
+def save_adapter(model: PeftModel, folder: Path) -> None:
+    model.save_pretrained(str(folder), save_embedding_layers=False)
+    (folder / "README.md").unlink()  # peft's blank model card
+
+
+def load_adapter(base: Any, folder: Path) -> PeftModel:
+    # Without this file peft would unpickle adapter_model.bin.
+    (folder / "adapter_model.safetensors").stat()
+    return PeftModel.from_pretrained(base, str(folder), torch_device="cpu", strict_adapter_check="error")

@@ -1,0 +1,39 @@
+"""The pretrained model that a first step starts from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
+
+from ..errors import ModelError
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """A Hub id with its revision, or a folder."""
+
+    name: str
+    revision: str | None = None
+
+    @classmethod
+    def pinned(cls, name: str | Path, revision: str | None = None) -> "Backbone":
+        """The backbone as it is now, named so that it can be found again from any directory at any time."""
+        if Path(name).is_dir():
+            return cls(str(Path(name).resolve()))
+        return cls(str(name), getattr(cls(str(name), revision).config(), "_commit_hash", None) or revision)
+
+    def config(self) -> PreTrainedConfig:
+        return self.load(AutoConfig)
+
+    def tokenizer(self) -> PreTrainedTokenizerBase:
+        return self.load(AutoTokenizer)
+
+    def load(self, loader: Any, **keywords: Any) -> Any:
+        try:
+            return loader.from_pretrained(self.name, revision=self.revision, **keywords)
+        except (OSError, ValueError) as error:
+            raise ModelError(
+                f"The backbone {self.name!r} cannot be loaded. Give a model's folder or its Hub id. "
+                f"transformers says: {str(error).partition(chr(10))[0]}"
+            ) from error

@@ -1,0 +1,165 @@
+"""The seam between a way of finding entities and everything else."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+import torch
+from transformers import PreTrainedConfig, PreTrainedTokenizerBase
+
+from ..data.windows import Distribution, Span, Window, cut_windows
+from ..errors import ModelError, SettingsError
+from .backbone import Backbone
+from .tokens import WordTokenizer
+
+IGNORE = -100
+METHODS: dict[str, type["Method"]] = {}
+
+
+@dataclass
+class Target:
+    """A window as a training example. A position is an output symbol for a generator, or a token for a tagger.
+
+    labels: the right class at each position, or -100.
+    allowed: the classes that are well-formed at each position; None if all are.
+    gold: the gold spans that are in the target.
+    pseudo: each of the teacher's spans that is in the target, and its positions.
+    lost: the spans that the method cannot write down so that they read back the same.
+    """
+
+    window: Window
+    input_ids: list[int]
+    labels: list[int]
+    allowed: list[list[int]] | None = None
+    gold: list[Span] = field(default_factory=list)
+    pseudo: list[tuple[Span, range]] = field(default_factory=list)
+    lost: list[Span] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class MethodOptions:
+    """What is fixed when a model is made, and saved with every step. A method adds its own in a subclass."""
+
+    window_tokens: int = field(default=192, metadata={"help": "Longer texts are read in overlapping windows."})
+
+    def __post_init__(self) -> None:
+        if self.window_tokens < 32:
+            raise SettingsError(f"window_tokens is {self.window_tokens}, but must be at least 32.")
+
+
+class Method(ABC):
+    """One step's model, with the knowledge of how entities become its targets and its outputs become entities.
+
+    The trainer needs only that `model(**collate(targets)).logits` has the shape (batch, positions, classes), and
+    that a class keeps its number when types are added.
+    """
+
+    name: ClassVar[str]
+    options_class: ClassVar[type[MethodOptions]] = MethodOptions
+    paper_recipe: ClassVar[Mapping[str, Any]] = {}
+    """The training arguments and options of the method's paper."""
+    can_nest: ClassVar[bool] = False
+    """Whether a target can hold an entity inside another."""
+
+    def __init__(
+        self, model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], options: Any = None
+    ) -> None:
+        self.model = model
+        self.tokenizer = tokenizer
+        self.labels = tuple(labels)
+        self.options = options or self.options_class()
+        self.words = WordTokenizer(tokenizer)
+        self.nested = False
+        """Whether the model has learned from nested entities. If not, its predictions never overlap."""
+
+    @staticmethod
+    def wrap(model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], **options: Any) -> "Method":
+        """Pair a model that you built yourself with the registered method that can drive it."""
+        for method in METHODS.values():
+            if method.drives(model):
+                return method(model, tokenizer, labels, method.make_options(options))
+        raise ModelError(f"No method can drive a {type(model).__name__}. The methods are {', '.join(METHODS)}.")
+
+    @classmethod
+    def make_options(cls, given: Mapping[str, Any]) -> MethodOptions:
+        names = [option.name for option in fields(cls.options_class)]
+        if unknown := [name for name in given if name not in names]:
+            raise SettingsError(f"The {cls.name} method has no option {unknown[0]!r}. It has {', '.join(names)}.")
+        return cls.options_class(**given)
+
+    @classmethod
+    def training_defaults(cls, options: Any) -> dict[str, Any]:
+        """The training arguments that suit the method, by name."""
+        return {}
+
+    @classmethod
+    def drives(cls, model: Any) -> bool:
+        """Whether `wrap` should choose this method for `model`."""
+        return False
+
+    @classmethod
+    @abstractmethod
+    def suits(cls, config: PreTrainedConfig) -> bool:
+        """Whether the method can start from a backbone with this config."""
+
+    @classmethod
+    @abstractmethod
+    def from_backbone(cls, backbone: Backbone, options: Any) -> Self:
+        """The model before its first step."""
+
+    @classmethod
+    @abstractmethod
+    def load(cls, folder: Path, backbone: Backbone, labels: Sequence[str], options: Any) -> Self:
+        """The step that `save` wrote."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write the step as safetensors and JSON."""
+
+    @abstractmethod
+    def extended(self, new_labels: Sequence[str]) -> Self:
+        """The next step's student: a copy that also has `new_labels`, ready to train. `self` does not change."""
+
+    @abstractmethod
+    def encode(self, window: Window, gold: Sequence[Span], pseudo: Sequence[Span] = ()) -> Target:
+        """The target that holds the gold spans and the teacher's."""
+
+    @abstractmethod
+    def predict(self, windows: Sequence[Window]) -> list[list[Span]]:
+        """The spans in each window of one batch, with their scores."""
+
+    @abstractmethod
+    def soft_labels(self, targets: Sequence[Target]) -> list[dict[int, Distribution]]:
+        """As the teacher: for each of one batch of the student's targets, the distributions to distil, by position."""
+
+    def collate(self, targets: Sequence[Target]) -> dict[str, Tensor]:
+        """The model's inputs for one batch."""
+        return self.pad_inputs([target.input_ids for target in targets])
+
+    def pad_inputs(self, rows: Sequence[Sequence[int]]) -> dict[str, Tensor]:
+        return {
+            "input_ids": pad(rows, self.tokenizer.pad_token_id),
+            "attention_mask": pad([[1] * len(row) for row in rows], 0),
+        }
+
+    @property
+    def window_budget(self) -> int:
+        """How many of a text's tokens fit into one window."""
+        return self.options.window_tokens
+
+    def windows(self, texts: Sequence[str]) -> list[Window]:
+        budget = self.window_budget
+        return [
+            window
+            for number, text in enumerate(texts)
+            for window in cut_windows(number, *self.words.words(text), budget=budget)
+        ]
+
+
+def pad(rows: Sequence[Sequence[int]], value: int) -> Tensor:
+    """rows, padded on the right: (rows, longest)."""
+    return pad_sequence([torch.tensor(row, dtype=torch.long) for row in rows], batch_first=True, padding_value=value)

@@ -1,0 +1,1 @@
+"""GenCNER: a BART that points at entities."""

@@ -1,0 +1,61 @@
+"""The pointer model's configuration, and the numbering of its outputs."""
+
+from typing import Any
+
+from transformers import BartConfig
+
+from ...errors import SettingsError
+
+# These three have the numbers of BART's own special tokens. Source position i is FIRST_POSITION + i.
+START, PAD, END = 0, 1, 2
+FIRST_POSITION = 3
+TRIPLET_ORDERS = ("SET", "STE", "TSE")
+
+
+class PointerBartConfig(BartConfig):
+    """A BART config, and:
+
+    entity_types: the types, in the order in which they were added.
+    triplet_order: where the (S)tart, (E)nd and (T)ype stand in a triplet.
+    average_keys: a position's key is the mean of its projected encoder state and its token's embedding, as in
+        BARTNER. If false it is the projection alone (GenCNER, eq. 6).
+
+    Types are numbered after the last position that BART can have, not after the batch's longest text, so that no
+    index depends on padding or changes when types are added.
+    """
+
+    model_type = "pointer-bart"
+
+    entity_types: list[str] | tuple[str, ...] = ()
+    triplet_order: str = "SET"
+    average_keys: bool = True
+
+    def __post_init__(self, **keywords: Any) -> None:
+        if self.triplet_order not in TRIPLET_ORDERS:
+            raise SettingsError(f"triplet_order is {self.triplet_order!r}. Choose from {', '.join(TRIPLET_ORDERS)}.")
+        self.entity_types = list(self.entity_types)
+        super().__post_init__(**keywords)
+
+    @classmethod
+    def get_config_dict(cls, *arguments: Any, **keywords: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Read a plain BART checkpoint's config as one of ours."""
+        values, rest = super().get_config_dict(*arguments, **keywords)
+        if values.get("model_type") == "bart":
+            values["model_type"] = cls.model_type
+        return values, rest
+
+    @property
+    def end_index(self) -> int:
+        return END
+
+    @property
+    def first_type_index(self) -> int:
+        return FIRST_POSITION + self.max_position_embeddings
+
+    def position_index(self, position: int) -> int:
+        """The output index that points at the source token at `position`."""
+        return FIRST_POSITION + position
+
+    def type_index(self, entity_type: str) -> int:
+        """The output index of a type."""
+        return self.first_type_index + self.entity_types.index(entity_type)

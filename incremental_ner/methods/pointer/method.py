@@ -1,0 +1,171 @@
+"""The `pointer` method: GenCNER."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import torch
+from peft import LoraConfig, PeftModel, get_peft_model
+from torch import Tensor, nn
+from transformers import AutoTokenizer, BartModel, PreTrainedConfig, PreTrainedTokenizerBase
+
+from ...data.windows import Distribution, Span, Window
+from ...errors import SettingsError
+from ..adapters import load_adapter, save_adapter
+from ..backbone import Backbone
+from ..base import IGNORE, Method, MethodOptions, Target, pad
+from ..decoding import decode_greedily, without_end
+from .codec import PointerCodec
+from .config import END, START, TRIPLET_ORDERS, PointerBartConfig
+from .modeling import PointerBartForEntityTriplets
+
+_HEADS = ["key_projection", "type_embeddings"]
+
+
+@dataclass(frozen=True)
+class PointerOptions(MethodOptions):
+    tuning: str = field(default="full", metadata={"help": "full, or lora for an adapter a step."})
+    lora_rank: int = field(default=16, metadata={"help": "The rank of the LoRA adapter."})
+    triplet_order: str = field(default="SET", metadata={"help": "SET, STE or TSE: (S)tart, (E)nd and (T)ype."})
+    average_keys: bool = field(default=True, metadata={"help": "Mix each token's embedding into its pointer key."})
+    train_word_embeddings: bool = field(default=False, metadata={"help": "In full tuning, train these too."})
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.tuning not in ("full", "lora"):
+            raise SettingsError(f"tuning is {self.tuning!r}. Choose full or lora.")
+        if self.triplet_order not in TRIPLET_ORDERS:
+            raise SettingsError(f"triplet_order is {self.triplet_order!r}. Choose from {', '.join(TRIPLET_ORDERS)}.")
+
+
+class PointerMethod(Method):
+    name = "pointer"
+    options_class = PointerOptions
+    can_nest = True
+    paper_recipe: ClassVar[Mapping[str, Any]] = {
+        "learning_rate": 5e-5,
+        "per_device_train_batch_size": 8,
+        "num_train_epochs": 10,
+        "warmup_steps": 0.1,
+        "loss_average": "sentence",
+        "distillation_weight": 1.0,
+        "gold_weight": 0.5,
+        "confidence_filtering": True,
+        "distillation": True,
+        "self_entropy": False,
+        "constrained_loss": False,
+        "average_keys": False,
+        "train_word_embeddings": True,
+    }
+
+    def __init__(
+        self, model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], options: Any = None
+    ) -> None:
+        if list(labels) != list(model.config.entity_types):
+            raise SettingsError(
+                f"The labels are {list(labels)}, but the model has {model.config.entity_types}. "
+                "Add types with model.add_entity_types, and name all of them, in that order."
+            )
+        super().__init__(model, tokenizer, labels, options)
+
+    @classmethod
+    def training_defaults(cls, options: Any) -> dict[str, Any]:
+        return {
+            "learning_rate": 5e-4 if options.tuning == "lora" else 5e-5,
+            "num_train_epochs": 6,
+            "confidence_filtering": True,
+            "distillation": True,
+        }
+
+    @classmethod
+    def drives(cls, model: Any) -> bool:
+        return isinstance(getattr(model, "config", None), PointerBartConfig)
+
+    @classmethod
+    def suits(cls, config: PreTrainedConfig) -> bool:
+        return config.model_type == "bart"
+
+    @classmethod
+    def from_backbone(cls, backbone: Backbone, options: Any) -> Self:
+        config = backbone.load(PointerBartConfig, triplet_order=options.triplet_order, average_keys=options.average_keys)
+        return cls(_with_new_heads(backbone, config), backbone.tokenizer(), (), options)
+
+    @classmethod
+    def load(cls, folder: Path, backbone: Backbone, labels: Sequence[str], options: Any) -> Self:
+        if options.tuning == "lora":
+            base = _with_new_heads(backbone, PointerBartConfig.from_pretrained(folder))
+            return cls(load_adapter(base, folder), backbone.tokenizer(), labels, options)
+        model = PointerBartForEntityTriplets.from_pretrained(folder, use_safetensors=True, dtype=torch.float32)
+        return cls(model, AutoTokenizer.from_pretrained(folder), labels, options)
+
+    def save(self, folder: Path) -> None:
+        if isinstance(self.model, PeftModel):
+            save_adapter(self.model, folder)
+            self.model.config.save_pretrained(folder)
+        else:
+            self.model.save_pretrained(folder)
+            self.tokenizer.save_pretrained(folder)
+
+    def extended(self, new_labels: Sequence[str]) -> Self:
+        model = copy.deepcopy(self.model).float()
+        carried = {}
+        if isinstance(model, PeftModel):
+            # The adapter is cumulative: the next one starts from this one's weights, with a longer table of types.
+            carried = {name: weight for name, weight in model.state_dict().items() if ".lora_" in name}
+            model = model.unload()
+        if not self.labels:
+            nn.init.normal_(model.key_projection.weight, std=model.config.init_std)  # Under the step's own seed.
+        model.add_entity_types(new_labels, self.tokenizer)
+        model.requires_grad_(True)
+        model.get_input_embeddings().requires_grad_(self.options.train_word_embeddings)
+        if self.options.tuning == "lora":
+            rank = self.options.lora_rank
+            targets = r".*\.(q_proj|k_proj|v_proj|out_proj|fc1|fc2)"
+            config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets, modules_to_save=_HEADS)
+            model = get_peft_model(model, config)
+            model.load_state_dict(carried, strict=False)
+        return type(self)(model, self.tokenizer, [*self.labels, *new_labels], self.options)
+
+    @property
+    def window_budget(self) -> int:
+        return min(self.options.window_tokens, self.model.config.max_position_embeddings - 2)
+
+    def encode(self, window: Window, gold: Sequence[Span], pseudo: Sequence[Span] = ()) -> Target:
+        return PointerCodec(self.model.config, window).encode(gold, pseudo)
+
+    def collate(self, targets: Sequence[Target]) -> dict[str, Tensor]:
+        labels = pad([target.labels for target in targets], IGNORE)
+        return {**super().collate(targets), "decoder_input_ids": self.model.prepare_decoder_input_ids_from_labels(labels)}
+
+    def predict(self, windows: Sequence[Window]) -> list[list[Span]]:
+        codecs = [PointerCodec(self.model.config, window) for window in windows]
+        grammars = [codec.grammar() for codec in codecs]
+        inputs = self.pad_inputs([codec.input_ids for codec in codecs])
+        inputs["source_ids"] = inputs.pop("input_ids")
+        outputs = decode_greedily(self.model, grammars, input_ids=inputs["source_ids"], start=START, inputs=inputs)
+        return [codec.spans(*read) for codec, *read in zip(codecs, grammars, outputs, strict=True)]
+
+    def soft_labels(self, targets: Sequence[Target]) -> list[dict[int, Distribution]]:
+        """The distributions of the one-off prediction, as in the paper: pruning does not rescore what follows."""
+        return [
+            {
+                position: without_end(distribution, END)
+                for span, positions in target.pseudo
+                for position, distribution in zip(positions, span.distributions, strict=True)
+            }
+            for target in targets
+        ]
+
+
+def _with_new_heads(backbone: Backbone, config: PointerBartConfig) -> PointerBartForEntityTriplets:
+    """The backbone under untrained heads, without the report of missing weights that `from_pretrained` would print."""
+    with torch.device("meta"):
+        model = PointerBartForEntityTriplets(config)
+    model.model = backbone.load(BartModel, config=config, dtype=torch.float32)
+    model.name_or_path = backbone.name
+    for name in _HEADS:
+        for weight in getattr(model, name).to_empty(device="cpu").parameters():
+            nn.init.zeros_(weight)
+    return model.eval()

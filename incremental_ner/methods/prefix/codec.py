@@ -1,0 +1,88 @@
+"""Spans as bracketed text, and back."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...data.windows import Span, Window
+from ..base import Target
+from ..decoding import Decoded, allowed_along
+from ..tokens import WordTokenizer
+from .grammar import BracketGrammar, Tokens
+
+
+class PrefixCodec:
+    """The input is the instruction, the type options and the text. The output is `(type: mention)` for each entity.
+
+    A mention is the source's own token ids, never decoded text, so letters that the vocabulary lacks do no harm.
+    """
+
+    def __init__(
+        self,
+        words: WordTokenizer,
+        labels: Sequence[str],
+        *,
+        instruction: str,
+        type_first: bool,
+        begin: Sequence[int],
+        end: int,
+        max_length: int | None,
+    ) -> None:
+        names = _distinct_names(words, labels)
+        self.prompt = [*begin, *words.ids(f"{instruction} Types: {', '.join(names)}. Text:")]
+        self.end = end
+        self.max_length = max_length
+        self._around: dict[str, tuple[Tokens, Tokens]] = {}
+        self._brackets: dict[Tokens, dict[str, Tokens]] = {}
+        for label, name in zip(labels, names, strict=True):
+            opening, closing = map(words.ids, (f" ( {name}:", ")") if type_first else (" (", f": {name})"))
+            self._around[label] = opening, closing
+            self._brackets.setdefault(opening, {})[label] = closing
+
+    def input_ids(self, window: Window) -> list[int]:
+        return [*self.prompt, *window.token_ids, self.end]
+
+    def grammar(self, window: Window, cursor: int = 0) -> BracketGrammar:
+        return BracketGrammar(window, self._brackets, end=self.end, cursor=cursor)
+
+    def encode(self, window: Window, gold: Sequence[Span], pseudo: Sequence[Span] = ()) -> Target:
+        """All spans from left to right. Of overlapping ones the first, and then the longest, is written.
+
+        A span that would read back at an earlier copy of its words is still taught, but is counted as lost.
+        """
+        symbols: list[int] = []
+        written: list[tuple[Span, range]] = []
+        for span in sorted([*gold, *pseudo], key=lambda span: (span.first, -span.last, span.label)):
+            opening, closing = self._around[span.label]
+            mention = window.token_ids[window.token_starts[span.first] : window.token_starts[span.last + 1]]
+            positions = range(len(symbols), len(symbols) + len(opening) + len(mention) + len(closing))
+            fits = self.max_length is None or positions.stop < self.max_length
+            if fits and not (written and written[-1][0].overlaps(span)):
+                symbols += [*opening, *mention, *closing]
+                written.append((span, positions))
+        symbols.append(self.end)
+        grammar = self.grammar(window)
+        allowed = allowed_along(grammar, symbols)
+        read_back = {span for span, _ in grammar.found}
+        return Target(
+            window,
+            self.input_ids(window),
+            symbols,
+            allowed=allowed,
+            gold=[span for span, _ in written if span not in pseudo],
+            pseudo=[(span, positions) for span, positions in written if span in pseudo],
+            lost=[span for span in [*gold, *pseudo] if Span(span.first, span.last, span.label) not in read_back],
+        )
+
+    def spans(self, grammar: BracketGrammar, decoded: Decoded) -> list[Span]:
+        return [replace(span, score=decoded.confidence(positions)) for span, positions in grammar.found]
+
+
+def _distinct_names(words: WordTokenizer, labels: Sequence[str]) -> list[str]:
+    """Each type's name, with a number added where its tokens would be those of an earlier type."""
+    names: dict[Tokens, str] = {}
+    for number, label in enumerate(labels, start=1):
+        name = label
+        while words.ids(f" {name}") in names:
+            name += f" {number}"
+        names[words.ids(f" {name}")] = name
+    return list(names.values())

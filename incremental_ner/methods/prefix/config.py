@@ -1,0 +1,49 @@
+"""The configuration of the dynamic prefix, as a PEFT method."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from peft import PeftConfig
+
+from ...errors import SettingsError
+
+PLACES = ("encoder", "decoder", "cross")
+
+
+class DynamicPrefixType(StrEnum):
+    """Stands in for a member of peft's `PeftType`, which cannot be extended."""
+
+    DYNAMIC_PREFIX = "DYNAMIC_PREFIX"
+
+
+@dataclass
+class DynamicPrefixConfig(PeftConfig):
+    """Blocks of key and value prefixes in the attention layers of T5 or BART (DPI, eq. 4 and 5).
+
+    Only the last block is trained. `model.add_prefix_block()` freezes it and appends another.
+    """
+
+    block_lengths: list[int] = field(
+        default_factory=lambda: [10], metadata={"help": "The number of prefixes in each block, oldest first."}
+    )
+    hidden_size: int = field(
+        default=1024,
+        metadata={"help": "The width of the network through which a block is trained; 0 trains the block directly."},
+    )
+    places: list[str] = field(
+        default_factory=lambda: list(PLACES), metadata={"help": "The attentions to prefix: encoder, decoder, cross."}
+    )
+    target_modules: str | None = field(
+        default=None, metadata={"help": "A regular expression for attention modules' names. By default, from places."}
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.peft_type = DynamicPrefixType.DYNAMIC_PREFIX
+        self.block_lengths, self.places = list(self.block_lengths), list(self.places)
+        if not self.block_lengths or min(self.block_lengths) < 1:
+            raise SettingsError(f"The prefix blocks' lengths are {self.block_lengths}. Each must be at least 1.")
+        if self.hidden_size < 0:
+            raise SettingsError(f"The prefix network's width is {self.hidden_size}. Give 0 to train without one.")
+        if not self.places or not set(self.places) <= set(PLACES):
+            raise SettingsError(f"The prefixes' places are {self.places}. Choose from {', '.join(PLACES)}.")

@@ -1,0 +1,78 @@
+"""One attention layer with its prefixes."""
+
+import copy
+from typing import Any
+
+import torch
+from peft.tuners.tuners_utils import BaseTunerLayer
+from torch import Tensor, nn
+
+from .attention import ATTENTION_NAME
+
+
+class PrefixNetwork(nn.Module):
+    """What training adds to a block: a network from a prefix's number to its key and value. It starts at zero."""
+
+    def __init__(self, *, length: int, width: int, hidden_size: int) -> None:
+        super().__init__()
+        self.hidden = nn.Parameter(torch.randn(length, hidden_size))
+        self.output = nn.Parameter(torch.zeros(2 * width, hidden_size))
+
+    def forward(self) -> Tensor:
+        """(length, 2, width), in the weights' own precision, so that folding it into the block changes nothing."""
+        with torch.autocast(self.hidden.device.type, enabled=False):
+            return nn.functional.linear(self.hidden.tanh(), self.output).view(len(self.hidden), 2, -1)
+
+
+class DynamicPrefixLayer(nn.Module, BaseTunerLayer):
+    """Holds, for each adapter, the older blocks (frozen), the newest, and while that is trained its network."""
+
+    adapter_layer_names = ("dynamic_prefix_newest", "dynamic_prefix_network")
+    other_param_names = ("dynamic_prefix_older",)
+
+    def __init__(self, base_layer: Any) -> None:
+        super().__init__()
+        self.base_layer = base_layer
+        self.dynamic_prefix_older = nn.ParameterDict()
+        self.dynamic_prefix_newest = nn.ParameterDict()
+        self.dynamic_prefix_network = nn.ModuleDict()
+        # Only this module changes its attention function. The model goes on making its usual masks.
+        self._shared_config = base_layer.config
+        base_layer.config = copy.copy(base_layer.config)
+        base_layer.config._attn_implementation_internal = ATTENTION_NAME
+
+    def set_blocks(self, adapter: str, *, older: Tensor, newest: Tensor, hidden_size: int) -> None:
+        """older, newest: (prefixes, 2, width). With a `hidden_size`, the newest block gets a fresh network."""
+        device = self._key_weight.device
+        self.dynamic_prefix_older[adapter] = nn.Parameter(older.detach().to(device).clone(), requires_grad=False)
+        self.dynamic_prefix_newest[adapter] = nn.Parameter(newest.detach().to(device).clone())
+        if adapter in self.dynamic_prefix_network:
+            del self.dynamic_prefix_network[adapter]
+        if hidden_size:
+            network = PrefixNetwork(length=len(newest), width=newest.shape[-1], hidden_size=hidden_size)
+            self.dynamic_prefix_network[adapter] = network.to(device)
+
+    def random_block(self, length: int) -> Tensor:
+        return 0.02 * torch.randn(length, 2, len(self._key_weight))
+
+    def prefixes(self, adapter: str) -> Tensor:
+        """All of an adapter's keys and values, oldest first: (prefixes, 2, width)."""
+        newest = self.dynamic_prefix_newest[adapter]
+        if adapter in self.dynamic_prefix_network:
+            newest = newest + self.dynamic_prefix_network[adapter]()
+        return torch.cat([self.dynamic_prefix_older[adapter], newest])
+
+    def forward(self, *arguments: Any, **keywords: Any) -> Any:
+        active = [name for name in self.active_adapters if name in self.dynamic_prefix_newest]
+        if active and not self.disable_adapters:
+            keywords["dynamic_prefix"] = torch.cat([self.prefixes(name) for name in active])
+        return self.base_layer(*arguments, **keywords)
+
+    def unload_and_optionally_merge_module(self, **_: Any) -> nn.Module:
+        self.base_layer.config = self._shared_config
+        return self.base_layer
+
+    @property
+    def _key_weight(self) -> Tensor:
+        attention = self.base_layer
+        return (attention.k if hasattr(attention, "k") else attention.k_proj).weight

@@ -1,0 +1,176 @@
+"""The `prefix` method: DPI."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import torch
+from peft import PeftModel, get_peft_model
+from torch import Tensor
+from transformers import AutoModelForSeq2SeqLM, PreTrainedConfig, PreTrainedTokenizerBase
+
+from ...data.windows import Distribution, Span, Window
+from ...errors import SettingsError
+from ..adapters import load_adapter, save_adapter
+from ..backbone import Backbone
+from ..base import IGNORE, Method, MethodOptions, Target, pad
+from ..decoding import allowed_along, decode_greedily, distributions_over, without_end
+from ..tokens import MAX_WORD_TOKENS
+from .codec import PrefixCodec
+from .config import DynamicPrefixConfig
+from .tuner import ATTENTIONS
+
+DISTILLED_TOKENS = 8
+_DROPOUTS = {"t5": ["dropout_rate"], "bart": ["dropout", "attention_dropout", "activation_dropout"]}
+
+
+@dataclass(frozen=True)
+class PrefixOptions(MethodOptions):
+    prefix_length: int = field(default=10, metadata={"help": "The number of prefixes that a step adds."})
+    prefix_hidden_size: int = field(default=1024, metadata={"help": "The width of the network that trains them."})
+    prefix_places: str = field(default="encoder,decoder,cross", metadata={"help": "The attentions that get them."})
+    dynamic_prefix: bool = field(default=True, metadata={"help": "If false, every step retrains the first block."})
+    instruction: str = field(default="Find entities.", metadata={"help": "The start of every input."})
+    type_first: bool = field(default=True, metadata={"help": "(type: mention), or if false (mention: type)."})
+    backbone_dropout: bool = field(default=False, metadata={"help": "Keep the frozen backbone's dropout on."})
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.adapter_config()
+
+    def adapter_config(self) -> DynamicPrefixConfig:
+        return DynamicPrefixConfig(
+            task_type="SEQ_2_SEQ_LM",
+            block_lengths=[self.prefix_length],
+            hidden_size=self.prefix_hidden_size,
+            places=[place.strip() for place in self.prefix_places.split(",")],
+        )
+
+
+class PrefixMethod(Method):
+    name = "prefix"
+    options_class = PrefixOptions
+    paper_recipe: ClassVar[Mapping[str, Any]] = {
+        "learning_rate": 7e-5,
+        "per_device_train_batch_size": 32,
+        "num_train_epochs": 10,
+        "epochs_with_two_new_types": 20,
+        "self_entropy": True,
+        "confidence_filtering": False,
+        "distillation": False,
+        "constrained_loss": False,
+        "type_first": True,
+        "backbone_dropout": True,
+    }
+
+    def __init__(
+        self, model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], options: Any = None
+    ) -> None:
+        super().__init__(model, tokenizer, labels, options)
+        self.codec = PrefixCodec(
+            self.words,
+            self.labels,
+            instruction=self.options.instruction,
+            type_first=self.options.type_first,
+            begin=[model.config.bos_token_id] if model.config.model_type == "bart" else [],
+            end=model.config.eos_token_id,
+            max_length=getattr(model.config, "max_position_embeddings", None),
+        )
+        if self.window_budget < MAX_WORD_TOKENS:
+            raise SettingsError(
+                f"The instruction and the type names take {len(self.codec.prompt)} of the backbone's "
+                f"{self.codec.max_length} positions, and leave no room for text. Shorten them, or use T5."
+            )
+
+    @classmethod
+    def training_defaults(cls, options: Any) -> dict[str, Any]:
+        return {"learning_rate": 1e-3, "num_train_epochs": 6, "self_entropy": True}
+
+    @classmethod
+    def drives(cls, model: Any) -> bool:
+        return isinstance(model, PeftModel) and isinstance(model.active_peft_config, DynamicPrefixConfig)
+
+    @classmethod
+    def suits(cls, config: PreTrainedConfig) -> bool:
+        return config.model_type in ATTENTIONS
+
+    @classmethod
+    def from_backbone(cls, backbone: Backbone, options: Any) -> Self:
+        return cls(_frozen(backbone, options), backbone.tokenizer(), (), options)
+
+    @classmethod
+    def load(cls, folder: Path, backbone: Backbone, labels: Sequence[str], options: Any) -> Self:
+        return cls(load_adapter(_frozen(backbone, options), folder), backbone.tokenizer(), labels, options)
+
+    def save(self, folder: Path) -> None:
+        save_adapter(self.model, folder)
+
+    def extended(self, new_labels: Sequence[str]) -> Self:
+        model = copy.deepcopy(self.model).float()
+        if not isinstance(model, PeftModel):
+            revision = getattr(model.config, "_commit_hash", None)
+            model = get_peft_model(model, self.options.adapter_config(), revision=revision)
+        elif self.options.dynamic_prefix:
+            model.add_prefix_block()
+        else:
+            model.reopen_prefix_block()
+        return type(self)(model, self.tokenizer, [*self.labels, *new_labels], self.options)
+
+    @property
+    def window_budget(self) -> int:
+        if self.codec.max_length is None:
+            return self.options.window_tokens
+        return min(self.options.window_tokens, self.codec.max_length - len(self.codec.prompt) - 1)
+
+    def encode(self, window: Window, gold: Sequence[Span], pseudo: Sequence[Span] = ()) -> Target:
+        return self.codec.encode(window, gold, pseudo)
+
+    def collate(self, targets: Sequence[Target]) -> dict[str, Tensor]:
+        labels = pad([target.labels for target in targets], IGNORE)
+        return {
+            **self.pad_inputs([self.codec.input_ids(target.window) for target in targets]),
+            "decoder_input_ids": self.model.prepare_decoder_input_ids_from_labels(labels),
+        }
+
+    def predict(self, windows: Sequence[Window]) -> list[list[Span]]:
+        grammars = [self.codec.grammar(window) for window in windows]
+        inputs = self.pad_inputs([self.codec.input_ids(window) for window in windows])
+        outputs = decode_greedily(
+            self.model,
+            grammars,
+            input_ids=inputs.pop("input_ids"),
+            start=self.model.config.decoder_start_token_id,
+            inputs=inputs,
+            max_length=self.codec.max_length,
+        )
+        return [self.codec.spans(*read) for read in zip(grammars, outputs, strict=True)]
+
+    @torch.no_grad()
+    def soft_labels(self, targets: Sequence[Target]) -> list[dict[int, Distribution]]:
+        """The few likeliest tokens at each pseudo position of the student's target, given this step's own options."""
+        inputs = {name: tensor.to(self.model.device) for name, tensor in self.collate(targets).items()}
+        results = []
+        for target, logits in zip(targets, self.model(**inputs, use_cache=False).logits, strict=True):
+            soft = {}
+            for span, positions in target.pseudo:
+                part = slice(positions.start, positions.stop)
+                allowed = allowed_along(self.codec.grammar(target.window, _cursor(target, span)), target.labels[part])
+                for position, distribution in zip(positions, distributions_over(logits[part], allowed), strict=True):
+                    soft[position] = without_end(distribution, self.codec.end, top=DISTILLED_TOKENS)
+            results.append(soft)
+        return results
+
+
+def _cursor(target: Target, span: Span) -> int:
+    """The word after the last entity that is written before `span`."""
+    written = [*target.gold, *(other for other, _ in target.pseudo)]
+    return max((other.last + 1 for other in written if other.last < span.first), default=0)
+
+
+def _frozen(backbone: Backbone, options: PrefixOptions) -> Any:
+    config = backbone.config()
+    if not options.backbone_dropout:
+        config.update(dict.fromkeys(_DROPOUTS[config.model_type], 0.0))
+    return backbone.load(AutoModelForSeq2SeqLM, config=config, dtype=torch.float32).requires_grad_(False)

@@ -1,0 +1,33 @@
+"""Methods by name."""
+
+from transformers import PreTrainedConfig
+
+from ..errors import ModelError, SettingsError
+from .base import METHODS, Method
+
+
+def register_method(method: type[Method]) -> type[Method]:
+    """Make a `Method` subclass available under its `name`. It can be used as a class decorator."""
+    if METHODS.setdefault(method.name, method) is not method:
+        raise SettingsError(f"There is already a method called {method.name!r}. Choose another name.")
+    return method
+
+
+def method_named(name: str) -> type[Method]:
+    if name not in METHODS:
+        raise SettingsError(
+            f"There is no method called {name!r}. Choose from {', '.join(METHODS)}, "
+            "or first import the package that registers it."
+        )
+    return METHODS[name]
+
+
+def method_for_backbone(config: PreTrainedConfig, name: str | None = None) -> type[Method]:
+    """The method called `name` if it suits the backbone, or with no name the first that does."""
+    for method in METHODS.values() if name is None else [method_named(name)]:
+        if method.suits(config):
+            return method
+    subject = "No method can" if name is None else f"The {name} method cannot"
+    raise ModelError(
+        f"{subject} use {config.name_or_path}, a {config.model_type!r} model. pointer needs BART; prefix, T5 or BART."
+    )

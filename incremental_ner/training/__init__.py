@@ -1,0 +1,1 @@
+"""One step's training: pseudo labels, losses and the trainer."""

@@ -1,0 +1,56 @@
+"""The trainer's arguments."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from transformers import Seq2SeqTrainingArguments
+
+from ..errors import SettingsError
+
+
+def _argument(default: Any, text: str) -> Any:
+    return field(default=default, metadata={"help": text})
+
+
+@dataclass
+class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
+    """`Seq2SeqTrainingArguments`, and what keeps old types alive. A switch that is None follows the method."""
+
+    label_augmentation: bool = _argument(True, "Put the teacher's entities into the target (DPI, eq. 7 and 8).")
+    confidence_filtering: bool | None = _argument(None, "Prune those that it doubts (GenCNER, eq. 8 and 9).")
+    confidence_threshold: float = _argument(0.6, "Delta of eq. 8, for a type that confidence_thresholds lacks.")
+    confidence_thresholds: dict[str, float] | str | None = _argument(None, "Delta by type: person=0.8,date=0.7.")
+    distillation: bool | None = _argument(None, "Learn the teacher's entities by KL, not by cross-entropy (eq. 10).")
+    distillation_weight: float = _argument(1.0, "Alpha of GenCNER's eq. 12: the weight of the teacher's positions.")
+    gold_weight: float = _argument(1.0, "Beta of eq. 12: the weight of the gold positions in a step with a teacher.")
+    self_entropy: bool | None = _argument(None, "Add the entropy of the model's own distributions (DPI, eq. 9).")
+    self_entropy_weight: float = _argument(0.1, "Lambda of DPI's eq. 11.")
+    loss_average: str = _argument("token", "token: every position counts alike. sentence: GenCNER's 1/L and 1/G.")
+    constrained_loss: bool = _argument(True, "Take the softmax over well-formed symbols only, as decoding does.")
+
+    def __post_init__(self) -> None:
+        if isinstance(self.confidence_thresholds, str):
+            self.confidence_thresholds = _parse_thresholds(self.confidence_thresholds)
+        for value in [self.confidence_threshold, *self.deltas.values()]:
+            if not 0 <= value <= 1:
+                raise SettingsError(f"A confidence threshold is a probability from 0 to 1, not {value}.")
+        for name in ("distillation_weight", "gold_weight", "self_entropy_weight"):
+            if getattr(self, name) < 0:
+                raise SettingsError(f"{name} is {getattr(self, name)}, but cannot be negative.")
+        for name in ("learning_rate", "num_train_epochs", "per_device_train_batch_size", "per_device_eval_batch_size"):
+            if not getattr(self, name) > 0:
+                raise SettingsError(f"{name} is {getattr(self, name)}, but must be above 0.")
+        if self.loss_average not in ("token", "sentence"):
+            raise SettingsError(f"loss_average is {self.loss_average!r}. Choose token or sentence.")
+        super().__post_init__()
+
+    @property
+    def deltas(self) -> dict[str, float]:
+        return self.confidence_thresholds if isinstance(self.confidence_thresholds, dict) else {}
+
+
+def _parse_thresholds(text: str) -> dict[str, float]:
+    try:
+        return {name.strip(): float(value) for name, value in (pair.rsplit("=", 1) for pair in text.split(","))}
+    except ValueError:
+        raise SettingsError(f"confidence_thresholds is {text!r}. Write it as person=0.8,date=0.7.") from None

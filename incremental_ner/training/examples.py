@@ -1,0 +1,108 @@
+"""A step's documents as training examples: where the teacher runs, once."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
+
+from accelerate import Accelerator
+
+from ..data.windows import Distribution, Span, Window
+from ..documents import Document, Entity
+from ..errors import DataError
+from ..inference import map_batches, predict_windows
+from ..methods.base import Method, Target
+from .arguments import IncrementalTrainingArguments
+from .pseudo_labels import confidence_thresholds, fill_in, prune
+
+
+@dataclass(frozen=True)
+class Example:
+    """A target, and the teacher's distributions by position."""
+
+    target: Target
+    soft_labels: Mapping[int, Distribution]
+
+
+@dataclass(frozen=True)
+class DataReport:
+    """What went into a step's targets, by type. It holds no text."""
+
+    gold_entities: dict[str, int]
+    lost_entities: dict[str, int]
+    teacher_entities: dict[str, int]
+    pseudo_entities: dict[str, int]
+    thresholds: dict[str, float]
+
+
+def make_examples(
+    documents: Sequence[Document],
+    *,
+    student: Method,
+    teacher: Method | None,
+    arguments: IncrementalTrainingArguments,
+    accelerator: Accelerator | None = None,
+) -> tuple[list[Example], DataReport]:
+    """Encode the documents, with the teacher's entities where the annotation leaves its types unknown."""
+    if unknown := sorted({e.label for d in documents for e in d.entities} - set(student.labels)):
+        raise DataError(f"The training data has the types {unknown}, but the model has only {list(student.labels)}.")
+    windows = student.windows([document.text for document in documents])
+    if not windows:
+        raise DataError("The training data has no text.")
+    new_labels = student.labels[len(teacher.labels) :] if teacher else student.labels
+    annotated = [new_labels if d.annotated_labels is None else d.annotated_labels for d in documents]
+    gold = _gold_spans(documents, windows)
+    overlapping = any(a.end > b.start for d in documents for a, b in pairwise(d.entities))
+    student.nested = student.can_nest and (student.nested or overlapping or (teacher is not None and teacher.nested))
+
+    batch_size = arguments.per_device_eval_batch_size
+    predicted: list[list[Span]] = [[] for _ in windows]
+    if teacher is not None and arguments.label_augmentation:
+        predicted = predict_windows(teacher, windows, batch_size=batch_size, accelerator=accelerator)
+    thresholds = {}
+    if arguments.confidence_filtering:
+        thresholds = confidence_thresholds(
+            chain(*predicted), deltas=arguments.deltas, default=arguments.confidence_threshold
+        )
+    targets = []
+    for window, spans, found in zip(windows, gold, predicted, strict=True):
+        known = annotated[window.document]
+        pseudo = fill_in(prune(found, thresholds), list(spans), annotated=known, nested=student.nested)
+        targets.append(student.encode(window, list(spans), pseudo))
+
+    soft: list[dict[int, Distribution]] = [{} for _ in targets]
+    if teacher is not None and arguments.distillation:
+        teacher.model.eval()
+        soft = map_batches(
+            teacher.soft_labels, targets, length=lambda t: len(t.input_ids), batch_size=8, accelerator=accelerator
+        )
+    taught = {
+        (target.window.document, entity)
+        for target, spans in zip(targets, gold, strict=True)
+        for span, entity in spans.items()
+        if span not in target.lost
+    }
+    entities = [(number, entity) for number, document in enumerate(documents) for entity in document.entities]
+    report = DataReport(
+        gold_entities=_by_label([entity for _, entity in entities]),
+        lost_entities=_by_label([entity for number, entity in entities if (number, entity) not in taught]),
+        teacher_entities=_by_label(list(chain(*predicted))),
+        pseudo_entities=_by_label([span for target in targets for span, _ in target.pseudo]),
+        thresholds=thresholds,
+    )
+    return [Example(*pair) for pair in zip(targets, soft, strict=True)], report
+
+
+def _gold_spans(documents: Sequence[Document], windows: Sequence[Window]) -> list[dict[Span, Entity]]:
+    found = []
+    for window in windows:
+        entities = documents[window.document].entities
+        first = bisect_left(entities, window.offsets[0][0], key=lambda entity: entity.start)
+        stop = bisect_left(entities, window.offsets[-1][1], key=lambda entity: entity.start)
+        found.append({span: entity for entity in entities[first:stop] if (span := window.span_of(entity))})
+    return found
+
+
+def _by_label(items: Sequence[Span | Entity]) -> dict[str, int]:
+    return dict(sorted(Counter(item.label for item in items).items()))

@@ -1,0 +1,43 @@
+"""Scores on dev data, which as a rule is annotated for the new types only."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..documents import Document, Entity
+from ..evaluation.scoring import Scores, score_documents, score_entities
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The teacher's types, and its entities in each dev document."""
+
+    old_labels: Sequence[str] = ()
+    old_entities: Sequence[Sequence[Entity]] = ()
+
+    def metrics(
+        self, documents: Sequence[Document], predictions: Sequence[Sequence[Entity]], labels: Sequence[str]
+    ) -> dict[str, float]:
+        """micro_f1 and macro_f1 against gold; agreement_f1 against the teacher; overall_f1 pools the two's counts.
+
+        Gold for the new types is blind to forgetting, so overall_f1 is the one to choose a checkpoint by.
+        """
+        scores = score_documents(documents, predictions, labels)
+        metrics = {"micro_f1": scores.micro_f1, "macro_f1": scores.macro_f1, "overall_f1": scores.micro_f1}
+        if unannotated := [label for label in self.old_labels if label not in scores.per_label]:
+            kept = agreement(documents, self.old_entities, predictions, unannotated)
+            metrics.update(agreement_f1=kept.micro_f1, overall_f1=(scores.total + kept.total).f1)
+        return metrics
+
+
+def agreement(
+    documents: Sequence[Document],
+    before: Sequence[Sequence[Entity]],
+    after: Sequence[Sequence[Entity]],
+    labels: Sequence[str],
+) -> Scores:
+    """Score `after` with `before` as the reference, less those of its entities that a gold one of another type refutes."""
+    references = [
+        [e for e in found if not any(g.label != e.label and g.start < e.end and e.start < g.end for g in d.entities)]
+        for d, found in zip(documents, before, strict=True)
+    ]
+    return score_entities(references, after, labels)
