@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from accelerate import Accelerator
+from accelerate import PartialState
 from accelerate.utils import gather_object
 
 from .data.windows import Span, Window, drop_clashes
@@ -23,7 +23,7 @@ def map_batches(
     *,
     length: Callable[[Item], int],
     batch_size: int = BATCH_SIZE,
-    accelerator: Accelerator | None = None,
+    processes: PartialState | None = None,
 ) -> list[Result]:
     """Apply `function` to batches of items of like length. Every process gets all results, in the items' order.
 
@@ -34,28 +34,28 @@ def map_batches(
         if not batches or len(batches[-1]) >= min(batch_size, BATCH_TOKENS // length(items[index])):
             batches.append([])
         batches[-1].append(index)
-    if accelerator is not None:
-        batches = batches[accelerator.process_index :: accelerator.num_processes]
+    if processes is not None:
+        batches = batches[processes.process_index :: processes.num_processes]
     pairs = [pair for batch in batches for pair in zip(batch, function([items[i] for i in batch]), strict=True)]
-    results = dict(pairs if accelerator is None else gather_object(pairs))
+    results = dict(pairs if processes is None else gather_object(pairs))
     return [results[index] for index in range(len(items))]
 
 
 def predict_windows(
-    method: Method, windows: Sequence[Window], *, batch_size: int = BATCH_SIZE, accelerator: Accelerator | None = None
+    method: Method, windows: Sequence[Window], *, batch_size: int = BATCH_SIZE, processes: PartialState | None = None
 ) -> list[list[Span]]:
     method.model.eval()
     return map_batches(
-        method.predict, windows, length=lambda w: len(w.token_ids), batch_size=batch_size, accelerator=accelerator
+        method.predict, windows, length=lambda w: len(w.token_ids), batch_size=batch_size, processes=processes
     )
 
 
 def predict_texts(
-    method: Method, texts: Sequence[str], *, batch_size: int = BATCH_SIZE, accelerator: Accelerator | None = None
+    method: Method, texts: Sequence[str], *, batch_size: int = BATCH_SIZE, processes: PartialState | None = None
 ) -> list[list[Entity]]:
     """Each text's entities, sorted by start."""
     windows = method.windows(texts)
-    predictions = predict_windows(method, windows, batch_size=batch_size, accelerator=accelerator)
+    predictions = predict_windows(method, windows, batch_size=batch_size, processes=processes)
     found: list[list[Entity]] = [[] for _ in texts]
     for window, spans in zip(windows, predictions, strict=True):
         text = texts[window.document]

@@ -1,1 +1,7 @@
 """A protocol, run over all its steps."""
+
+from .run import run_experiment
+from .settings import parse_settings
+from .table import format_results
+
+__all__ = ["format_results", "parse_settings", "run_experiment"]

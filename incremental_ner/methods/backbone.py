@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
+from transformers.utils import cached_file
 
 from ..errors import ModelError
 
@@ -21,7 +22,9 @@ class Backbone:
         """The backbone as it is now, named so that it can be found again from any directory at any time."""
         if Path(name).is_dir():
             return cls(str(Path(name).resolve()))
-        return cls(str(name), getattr(cls(str(name), revision).config(), "_commit_hash", None) or revision)
+        cls(str(name), revision).config()
+        snapshot = Path(cached_file(str(name), "config.json", revision=revision)).parent
+        return cls(str(name), snapshot.name)
 
     def config(self) -> PreTrainedConfig:
         return self.load(AutoConfig)

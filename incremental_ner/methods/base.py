@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
-import torch
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
 from ..data.windows import Distribution, Span, Window, cut_windows
@@ -60,8 +60,8 @@ class Method(ABC):
 
     name: ClassVar[str]
     options_class: ClassVar[type[MethodOptions]] = MethodOptions
-    paper_recipe: ClassVar[Mapping[str, Any]] = {}
-    """The training arguments and options of the method's paper."""
+    naive_recipe: ClassVar[Mapping[str, Any]] = {}
+    """The training arguments and options that, beside having no teacher, make the method plain fine-tuning."""
     can_nest: ClassVar[bool] = False
     """Whether a target can hold an entity inside another."""
 
@@ -94,6 +94,11 @@ class Method(ABC):
     @classmethod
     def training_defaults(cls, options: Any) -> dict[str, Any]:
         """The training arguments that suit the method, by name."""
+        return {}
+
+    @classmethod
+    def paper_recipe(cls, *, types_a_step: int) -> dict[str, Any]:
+        """The training arguments and options of the method's paper. `types_a_step` is b in FG-a-PG-b, or else 0."""
         return {}
 
     @classmethod

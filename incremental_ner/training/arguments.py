@@ -1,5 +1,6 @@
 """The trainer's arguments."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,7 +20,7 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
     label_augmentation: bool = _argument(True, "Put the teacher's entities into the target (DPI, eq. 7 and 8).")
     confidence_filtering: bool | None = _argument(None, "Prune those that it doubts (GenCNER, eq. 8 and 9).")
     confidence_threshold: float = _argument(0.6, "Delta of eq. 8, for a type that confidence_thresholds lacks.")
-    confidence_thresholds: dict[str, float] | str | None = _argument(None, "Delta by type: person=0.8,date=0.7.")
+    confidence_thresholds: dict[str, float] | str | None = field(default=None, metadata={"help": "Delta by type: person=0.8,date=0.7."})
     distillation: bool | None = _argument(None, "Learn the teacher's entities by KL, not by cross-entropy (eq. 10).")
     distillation_weight: float = _argument(1.0, "Alpha of GenCNER's eq. 12: the weight of the teacher's positions.")
     gold_weight: float = _argument(1.0, "Beta of eq. 12: the weight of the gold positions in a step with a teacher.")
@@ -51,6 +52,8 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
 
 def _parse_thresholds(text: str) -> dict[str, float]:
     try:
+        if text.lstrip().startswith("{"):
+            return {name: float(value) for name, value in json.loads(text).items()}
         return {name.strip(): float(value) for name, value in (pair.rsplit("=", 1) for pair in text.split(","))}
-    except ValueError:
+    except (TypeError, ValueError):
         raise SettingsError(f"confidence_thresholds is {text!r}. Write it as person=0.8,date=0.7.") from None

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
-from accelerate import Accelerator
+from accelerate import PartialState
 
 from ..data.windows import Distribution, Span, Window
 from ..documents import Document, Entity
@@ -42,7 +42,7 @@ def make_examples(
     student: Method,
     teacher: Method | None,
     arguments: IncrementalTrainingArguments,
-    accelerator: Accelerator | None = None,
+    processes: PartialState | None = None,
 ) -> tuple[list[Example], DataReport]:
     """Encode the documents, with the teacher's entities where the annotation leaves its types unknown."""
     if unknown := sorted({e.label for d in documents for e in d.entities} - set(student.labels)):
@@ -59,7 +59,7 @@ def make_examples(
     batch_size = arguments.per_device_eval_batch_size
     predicted: list[list[Span]] = [[] for _ in windows]
     if teacher is not None and arguments.label_augmentation:
-        predicted = predict_windows(teacher, windows, batch_size=batch_size, accelerator=accelerator)
+        predicted = predict_windows(teacher, windows, batch_size=batch_size, processes=processes)
     thresholds = {}
     if arguments.confidence_filtering:
         thresholds = confidence_thresholds(
@@ -75,7 +75,7 @@ def make_examples(
     if teacher is not None and arguments.distillation:
         teacher.model.eval()
         soft = map_batches(
-            teacher.soft_labels, targets, length=lambda t: len(t.input_ids), batch_size=8, accelerator=accelerator
+            teacher.soft_labels, targets, length=lambda t: len(t.input_ids), batch_size=8, processes=processes
         )
     taught = {
         (target.window.document, entity)

@@ -88,7 +88,7 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
             student=self.method,
             teacher=teacher,
             arguments=self.args,
-            accelerator=self.accelerator,
+            processes=self.args.distributed_state,
         )
         if teacher is not None:
             if self._has_teacher and self.eval_dataset is not None and not isinstance(self.eval_dataset, dict):
@@ -110,7 +110,9 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
         outputs = model(**{name: value for name, value in inputs.items() if name != "supervision"})
         batch = inputs.get("supervision", inputs)
         mean_length = self._mean_length or float((batch["labels"] != IGNORE).sum(-1).float().mean())
-        loss, terms = loss_terms(outputs.logits, batch, self.args, has_teacher=self._has_teacher, mean_length=mean_length)
+        loss, terms = loss_terms(
+            outputs.logits, batch, self.args, has_teacher=self._has_teacher, mean_length=mean_length
+        )
         if not torch.isfinite(loss):
             raise TrainingError(
                 f"The loss is {loss.item()} at update {self.state.global_step + 1}. "
@@ -183,7 +185,9 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
 
     def _predict(self, method: Method, dataset: Any) -> list[list[Any]]:
         texts = [document.text for document in as_documents(dataset)]
-        return predict_texts(method, texts, batch_size=self.args.per_device_eval_batch_size, accelerator=self.accelerator)
+        return predict_texts(
+            method, texts, batch_size=self.args.per_device_eval_batch_size, processes=self.args.distributed_state
+        )
 
 
 def _check_teacher(teacher: Any, student: Method | None) -> None:

@@ -35,7 +35,7 @@ def agreement(
     after: Sequence[Sequence[Entity]],
     labels: Sequence[str],
 ) -> Scores:
-    """Score `after` with `before` as the reference, less those of its entities that a gold one of another type refutes."""
+    """Score `after` against `before`, less those of its entities that a gold one of another type overlaps."""
     references = [
         [e for e in found if not any(g.label != e.label and g.start < e.end and e.start < g.end for g in d.entities)]
         for d, found in zip(documents, before, strict=True)

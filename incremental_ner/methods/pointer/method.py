@@ -1,10 +1,10 @@
 """The `pointer` method: GenCNER."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import torch
 from peft import LoraConfig, PeftModel, get_peft_model
@@ -44,21 +44,6 @@ class PointerMethod(Method):
     name = "pointer"
     options_class = PointerOptions
     can_nest = True
-    paper_recipe: ClassVar[Mapping[str, Any]] = {
-        "learning_rate": 5e-5,
-        "per_device_train_batch_size": 8,
-        "num_train_epochs": 10,
-        "warmup_steps": 0.1,
-        "loss_average": "sentence",
-        "distillation_weight": 1.0,
-        "gold_weight": 0.5,
-        "confidence_filtering": True,
-        "distillation": True,
-        "self_entropy": False,
-        "constrained_loss": False,
-        "average_keys": False,
-        "train_word_embeddings": True,
-    }
 
     def __init__(
         self, model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], options: Any = None
@@ -80,6 +65,24 @@ class PointerMethod(Method):
         }
 
     @classmethod
+    def paper_recipe(cls, *, types_a_step: int) -> dict[str, Any]:
+        return {
+            "learning_rate": 5e-5,
+            "per_device_train_batch_size": 8,
+            "num_train_epochs": 10,
+            "warmup_steps": 0.1,
+            "loss_average": "sentence",
+            "distillation_weight": 1.0,
+            "gold_weight": 0.5,
+            "confidence_filtering": True,
+            "distillation": True,
+            "self_entropy": False,
+            "constrained_loss": False,
+            "average_keys": False,
+            "train_word_embeddings": True,
+        }
+
+    @classmethod
     def drives(cls, model: Any) -> bool:
         return isinstance(getattr(model, "config", None), PointerBartConfig)
 
@@ -89,7 +92,9 @@ class PointerMethod(Method):
 
     @classmethod
     def from_backbone(cls, backbone: Backbone, options: Any) -> Self:
-        config = backbone.load(PointerBartConfig, triplet_order=options.triplet_order, average_keys=options.average_keys)
+        config = backbone.load(
+            PointerBartConfig, triplet_order=options.triplet_order, average_keys=options.average_keys
+        )
         return cls(_with_new_heads(backbone, config), backbone.tokenizer(), (), options)
 
     @classmethod
@@ -137,7 +142,10 @@ class PointerMethod(Method):
 
     def collate(self, targets: Sequence[Target]) -> dict[str, Tensor]:
         labels = pad([target.labels for target in targets], IGNORE)
-        return {**super().collate(targets), "decoder_input_ids": self.model.prepare_decoder_input_ids_from_labels(labels)}
+        return {
+            **super().collate(targets),
+            "decoder_input_ids": self.model.prepare_decoder_input_ids_from_labels(labels),
+        }
 
     def predict(self, windows: Sequence[Window]) -> list[list[Span]]:
         codecs = [PointerCodec(self.model.config, window) for window in windows]

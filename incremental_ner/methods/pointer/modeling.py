@@ -44,7 +44,9 @@ class PointerBartForEntityTriplets(BartPreTrainedModel, GenerationMixin):
         self.generation_config = _plain_generation_config(config)
         self.post_init()
 
-    def adjust_generation_fn(self, generation_config: GenerationConfig | None, *arguments: Any, **keywords: Any) -> None:
+    def adjust_generation_fn(
+        self, generation_config: GenerationConfig | None, *arguments: Any, **keywords: Any
+    ) -> None:
         """Leave out a plain checkpoint's beams, forced tokens and banned trigrams: each corrupts triplets."""
         super().adjust_generation_fn(generation_config, *arguments, **keywords)
         if generation_config is None and not getattr(self.generation_config, "entity_triplets", False):
@@ -115,7 +117,11 @@ class PointerBartForEntityTriplets(BartPreTrainedModel, GenerationMixin):
         if config.average_keys:
             keys = (keys + tokens / embed.embed_scale) / 2
         logits = self._score(
-            outputs.last_hidden_state, specials[END:] / embed.embed_scale, keys, types / embed.embed_scale, attention_mask
+            outputs.last_hidden_state,
+            specials[END:] / embed.embed_scale,
+            keys,
+            types / embed.embed_scale,
+            attention_mask,
         )
         loss = None
         if labels is not None:

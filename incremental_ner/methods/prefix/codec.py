@@ -28,7 +28,7 @@ class PrefixCodec:
         max_length: int | None,
     ) -> None:
         names = _distinct_names(words, labels)
-        self.prompt = [*begin, *words.ids(f"{instruction} Types: {', '.join(names)}. Text:")]
+        self.prompt = [*begin, *words.ids(instruction.replace("{types}", ", ".join(names)))]
         self.end = end
         self.max_length = max_length
         self._around: dict[str, tuple[Tokens, Tokens]] = {}

@@ -32,7 +32,7 @@ class PrefixOptions(MethodOptions):
     prefix_hidden_size: int = field(default=1024, metadata={"help": "The width of the network that trains them."})
     prefix_places: str = field(default="encoder,decoder,cross", metadata={"help": "The attentions that get them."})
     dynamic_prefix: bool = field(default=True, metadata={"help": "If false, every step retrains the first block."})
-    instruction: str = field(default="Find entities.", metadata={"help": "The start of every input."})
+    instruction: str = field(default="Find entities. Types: {types}. Text:", metadata={"help": "What stands before the text; {types} becomes the options."})
     type_first: bool = field(default=True, metadata={"help": "(type: mention), or if false (mention: type)."})
     backbone_dropout: bool = field(default=False, metadata={"help": "Keep the frozen backbone's dropout on."})
 
@@ -52,18 +52,8 @@ class PrefixOptions(MethodOptions):
 class PrefixMethod(Method):
     name = "prefix"
     options_class = PrefixOptions
-    paper_recipe: ClassVar[Mapping[str, Any]] = {
-        "learning_rate": 7e-5,
-        "per_device_train_batch_size": 32,
-        "num_train_epochs": 10,
-        "epochs_with_two_new_types": 20,
-        "self_entropy": True,
-        "confidence_filtering": False,
-        "distillation": False,
-        "constrained_loss": False,
-        "type_first": True,
-        "backbone_dropout": True,
-    }
+    _backbone_revision: str | None = None
+    naive_recipe: ClassVar[Mapping[str, Any]] = {"dynamic_prefix": False, "self_entropy": False}
 
     def __init__(
         self, model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], options: Any = None
@@ -89,6 +79,20 @@ class PrefixMethod(Method):
         return {"learning_rate": 1e-3, "num_train_epochs": 6, "self_entropy": True}
 
     @classmethod
+    def paper_recipe(cls, *, types_a_step: int) -> dict[str, Any]:
+        return {
+            "learning_rate": 7e-5,
+            "per_device_train_batch_size": 32,
+            "num_train_epochs": 20 if types_a_step == 2 else 10,
+            "self_entropy": True,
+            "confidence_filtering": False,
+            "distillation": False,
+            "constrained_loss": False,
+            "type_first": True,
+            "backbone_dropout": True,
+        }
+
+    @classmethod
     def drives(cls, model: Any) -> bool:
         return isinstance(model, PeftModel) and isinstance(model.active_peft_config, DynamicPrefixConfig)
 
@@ -98,7 +102,9 @@ class PrefixMethod(Method):
 
     @classmethod
     def from_backbone(cls, backbone: Backbone, options: Any) -> Self:
-        return cls(_frozen(backbone, options), backbone.tokenizer(), (), options)
+        method = cls(_frozen(backbone, options), backbone.tokenizer(), (), options)
+        method._backbone_revision = backbone.revision
+        return method
 
     @classmethod
     def load(cls, folder: Path, backbone: Backbone, labels: Sequence[str], options: Any) -> Self:
@@ -110,8 +116,7 @@ class PrefixMethod(Method):
     def extended(self, new_labels: Sequence[str]) -> Self:
         model = copy.deepcopy(self.model).float()
         if not isinstance(model, PeftModel):
-            revision = getattr(model.config, "_commit_hash", None)
-            model = get_peft_model(model, self.options.adapter_config(), revision=revision)
+            model = get_peft_model(model, self.options.adapter_config(), revision=self._backbone_revision)
         elif self.options.dynamic_prefix:
             model.add_prefix_block()
         else:

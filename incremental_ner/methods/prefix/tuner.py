@@ -95,7 +95,10 @@ class DynamicPrefixModel(BaseTuner):
             remapped[f"{name}.dynamic_prefix_older.{adapter_name}"] = older
             remapped[f"{name}.dynamic_prefix_newest.{adapter_name}"] = newest
             if adapter_name in layer.dynamic_prefix_network:
-                network, key = layer.dynamic_prefix_network[adapter_name], f"{name}.dynamic_prefix_network.{adapter_name}"
+                network, key = (
+                    layer.dynamic_prefix_network[adapter_name],
+                    f"{name}.dynamic_prefix_network.{adapter_name}",
+                )
                 remapped[f"{key}.hidden"] = torch.randn(network.hidden.shape)
                 remapped[f"{key}.output"] = torch.zeros(network.output.shape)
         return remapped

@@ -1,0 +1,92 @@
+"""The flags of examples/run_cner.py, from a command line or a file."""
+
+import argparse
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import yaml
+from transformers import HfArgumentParser
+from transformers.hf_argparser import string_to_bool
+
+from ..errors import SettingsError
+from ..methods.base import METHODS
+from ..training.arguments import IncrementalTrainingArguments
+
+_CONFIG_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def _flag(default: Any, text: str, *choices: str) -> Any:
+    return field(default=default, metadata={"help": text, **({"choices": choices} if choices else {})})
+
+
+@dataclass
+class ExperimentArguments:
+    model_name_or_path: str | None = _flag(None, "The backbone: a Hub id or a folder.")
+    model_revision: str | None = _flag(None, "The backbone's revision on the Hub.")
+    method: str | None = _flag(None, "prefix or pointer. By default T5 takes prefix and BART pointer.")
+    dataset: str | None = _flag(None, "conll2003, ontonotes5, fewnerd, i2b2 or demo. Without it, the data's own types.")
+    data_dir: str | None = _flag(None, "The folder with the train, dev and test files.")
+    protocol: str = _flag("fg-1-pg-1", "fg-A-pg-B, split-all, split-filter, filter-all or filter-filter.")
+    slices: str | None = _flag(None, "A JSON file of published slices: sentence numbers for each step.")
+    order: str | None = _flag(None, "The number of a paper's order, or types with commas between them.")
+    train_fraction: float = _flag(1.0, "The share of each step's sentences to train on.")
+    recipe: str = _flag("default", "paper sets the paper's own hyperparameters.", "default", "paper")
+    baseline: str | None = _flag(None, "naive: no teacher. joint: gold labels of all types so far.", "naive", "joint")
+    max_eval_samples: int = _flag(200, "How many fixed dev sentences choose the checkpoint.")
+    score_on: str = _flag("test", "dev scores the steps on the dev file, for choosing settings.", "test", "dev")
+    max_predict_samples: int | None = _flag(None, "Score a fixed sample of this size, not the whole file.")
+    stop_after_step: int | None = _flag(None, "Stop after this step. The command without this flag goes on.")
+    keep_only_last_step: bool = _flag(False, "Delete each step's weights once the next step is saved.")
+
+
+def given_flags(command_line: Sequence[str]) -> dict[str, Any]:
+    """Only the flags that were given. A YAML or JSON file may come first, and the rest then override it."""
+    parser = HfArgumentParser(
+        (ExperimentArguments, IncrementalTrainingArguments),
+        description="Learn entity types step by step. A YAML or JSON file of flags may come first. "
+        "docs/experiments.md lists the defaults.",
+        usage="%(prog)s [FILE] [--flag VALUE ...]",
+        allow_abbrev=False,
+        formatter_class=argparse.HelpFormatter,
+    )
+    options = {option.name: option for method in METHODS.values() for option in fields(method.options_class)}
+    for name, option in options.items():
+        kind: dict[str, Any] = {"type": type(option.default)}
+        if isinstance(option.default, bool):
+            kind = {"type": string_to_bool, "nargs": "?", "const": True}
+        parser.add_argument(f"--{name}", help=option.metadata.get("help"), **kind)
+    for action in parser._actions:
+        action.default = argparse.SUPPRESS
+        if action.type is string_to_bool:
+            action.nargs, action.const = "?", True
+    words = list(command_line)
+    if words and words[0].lower().endswith(_CONFIG_SUFFIXES) and not words[0].startswith("-"):
+        words[:1] = _as_command_line(Path(words[0]), {action.dest: action for action in parser._actions})
+    return vars(parser.parse_args(words))
+
+
+def _as_command_line(path: Path, actions: dict[str, argparse.Action]) -> list[str]:
+    """Going through the parser gives a file the same checks, and reads 7e-5, which is a string to YAML, as a number."""
+    try:
+        values = (json.loads if path.suffix.lower() == ".json" else yaml.safe_load)(path.read_bytes())
+    except (OSError, ValueError, yaml.YAMLError) as error:
+        raise SettingsError(f"{path} cannot be read: {error}") from None
+    if not isinstance(values, dict):
+        raise SettingsError(f"{path} must map flags to values, as in `protocol: fg-1-pg-1`.")
+    words = []
+    for key, value in values.items():
+        name = str(key).lstrip("-").replace("-", "_")
+        if name not in actions:
+            raise SettingsError(f"{path}: there is no flag {key!r}. --help lists them.")
+        if value is False and actions[name].type is not string_to_bool:
+            value = "no"  # YAML reads `eval_strategy: no` as false.
+        if isinstance(value, list) and actions[name].nargs == "+":
+            words += [f"--{name}", *map(str, value)]
+        elif isinstance(value, list):
+            words += [f"--{name}={','.join(map(str, value))}"] if value else []
+        elif value is not None:
+            words.append(f"--{name}={json.dumps(value) if isinstance(value, dict) else value}")
+    return words

@@ -1,0 +1,130 @@
+"""The loop over steps. With several processes, all train and predict, and the first one writes."""
+
+import copy
+import json
+import logging
+import shutil
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ..data.corpus import Corpus
+from ..data.slices import sample
+from ..data.splits import StepData, fingerprint, make_steps
+from ..data.demo_corpus import demo_corpus
+from ..documents import Document
+from ..errors import SettingsError
+from ..evaluation.scoring import score_documents
+from ..inference import predict_texts
+from ..storage.files import write_json, write_text, writing_to
+from ..storage.folder import add_step, discard_earlier_weights, load_last_step
+from ..storage.history import MANIFEST, History
+from ..training.step import train_step
+from .results import open_results, with_step
+from .settings import Settings
+
+logger = logging.getLogger(__name__)
+
+
+def run_experiment(settings: Settings) -> dict[str, Any]:
+    """Run the steps that `output_dir` has no results for yet, and return all results."""
+    steps = _steps(settings)
+    output = Path(settings.training.output_dir)
+    processes = settings.training.distributed_state
+    if processes.device.type == "cpu" and torch.get_num_threads() == processes.num_processes == 1:
+        logger.warning("Running on one CPU thread. `accelerate launch --cpu` uses every core.")
+    with writing_to(output) if processes.is_main_process else nullcontext():
+        results = open_results(output / "results.json", settings, data=fingerprint(steps), steps=len(steps))
+        processes.wait_for_everyone()
+        if processes.is_main_process:
+            write_json(output / "results.json", results)
+        for number in range(len(results["steps"]) + 1, len(steps[: settings.experiment.stop_after_step]) + 1):
+            data = steps[number - 1]
+            if len(_history(settings).steps) < number:
+                logger.info("Step %d of %d: learning %s", number, len(steps), ", ".join(data.labels))
+                _learn(settings, data, number)
+            results = with_step(results, _score(settings, data, number))
+            processes.wait_for_everyone()
+            if processes.is_main_process:
+                shutil.rmtree(output / "checkpoints", ignore_errors=True)
+                if settings.experiment.keep_only_last_step:
+                    discard_earlier_weights(output / "model", _history(settings))
+                write_json(output / "results.json", results)
+            processes.wait_for_everyone()
+            logger.info("Step %d: micro-F1 %.2f", number, 100 * results["steps"][-1]["micro_f1"])
+    return results
+
+
+def _steps(settings: Settings) -> list[StepData]:
+    experiment, seed = settings.experiment, settings.training.data_seed
+    corpus = demo_corpus() if experiment.data_dir is None else Corpus.from_folder(experiment.data_dir)
+    steps = make_steps(
+        replace(corpus, test=corpus.dev) if experiment.score_on == "dev" else corpus,
+        experiment.protocol,
+        preset=settings.preset,
+        order=experiment.order,
+        slices=experiment.slices,
+        train_fraction=experiment.train_fraction,
+        joint=experiment.baseline == "joint",
+        seed=seed,
+    )
+    types = settings.preset.types if settings.preset else [label for step in steps for label in step.labels]
+    if unknown := [label for label in settings.training.deltas if label not in types]:
+        raise SettingsError(f"--confidence_thresholds names {unknown[0]!r}, but the types are {', '.join(types)}.")
+
+    def some(documents: Sequence[Document], count: int | None) -> list[Document]:
+        return [documents[n] for n in sample(range(len(documents)), count or len(documents), seed=seed)]
+
+    return [
+        replace(s, dev=some(s.dev, experiment.max_eval_samples), test=some(s.test, experiment.max_predict_samples))
+        for s in steps
+    ]
+
+
+def _history(settings: Settings) -> History:
+    folder = Path(settings.training.output_dir, "model")
+    fresh = History(settings.method.name, settings.backbone, asdict(settings.options))
+    return History.read(folder) if (folder / MANIFEST).exists() else fresh
+
+
+def _learn(settings: Settings, data: StepData, number: int) -> None:
+    output = Path(settings.training.output_dir)
+    arguments = copy.copy(settings.training)
+    arguments.output_dir = str(output / "checkpoints" / f"step-{number}")
+    arguments.data_seed = None  # It decides the split. The order of the batches is the training's.
+    history = _history(settings)
+    previous = load_last_step(output / "model", history)
+    student, report = train_step(previous, data.labels, train=data.train, dev=data.dev, arguments=arguments)
+    if arguments.distributed_state.is_main_process:
+        write_json(output / "logs" / f"step-{number}.json", report.pop("log"))
+        add_step(output / "model", history, student, report)
+    arguments.distributed_state.wait_for_everyone()
+
+
+def _score(settings: Settings, data: StepData, number: int) -> dict[str, Any]:
+    """Score the step as it was saved."""
+    arguments, output = settings.training, Path(settings.training.output_dir)
+    history = _history(settings)
+    history = replace(history, steps=history.steps[:number])
+    method = load_last_step(output / "model", history)
+    method.model.to(arguments.device, torch.bfloat16 if arguments.bf16_full_eval else None)
+    predictions = predict_texts(
+        method,
+        [document.text for document in data.test],
+        batch_size=arguments.per_device_eval_batch_size,
+        processes=arguments.distributed_state,
+    )
+    if arguments.distributed_state.is_main_process:
+        records = [replace(d, entities=found).to_dict() for d, found in zip(data.test, predictions, strict=True)]
+        lines = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+        write_text(output / "predictions" / f"step-{number}.jsonl", lines)
+    scores = score_documents(data.test, predictions, method.labels)
+    result = {"step": number, "labels": list(data.labels), **scores.to_dict(), "test_documents": len(data.test)}
+    del result["unscored_labels"]
+    if settings.preset is not None and settings.preset.groups:
+        result["grouped_macro_f1"] = scores.grouped_macro_f1(settings.preset.groups)
+    return {**result, **history.steps[-1].training}

@@ -1,0 +1,106 @@
+"""A run's settings: the defaults, under the recipe, under the baseline, under the flags that were given."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from ..data.presets import Preset, preset_named
+from ..data.tasks import Protocol
+from ..devices import choose_device
+from ..errors import SettingsError
+from ..methods import Method, method_for_backbone
+from ..methods.backbone import Backbone
+from ..methods.base import MethodOptions
+from ..training.arguments import IncrementalTrainingArguments
+from ..training.step import CHOOSE_CHECKPOINT, default_arguments
+from .flags import ExperimentArguments, given_flags
+
+_PLAIN_TRAINING = {"bf16": False, "train_sampling_strategy": "random"}
+_NO_TEACHER = {"label_augmentation": False, "confidence_filtering": False, "distillation": False}
+
+
+@dataclass(frozen=True)
+class Settings:
+    experiment: ExperimentArguments
+    training: IncrementalTrainingArguments
+    method: type[Method]
+    options: MethodOptions
+    backbone: Backbone
+    preset: Preset | None
+
+    def flags(self) -> dict[str, Any]:
+        """Every flag by its name, with secrets masked."""
+        return {
+            **asdict(self.experiment),
+            "method": self.method.name,
+            **asdict(self.options),
+            **self.training.to_dict(),
+        }
+
+
+def parse_settings(command_line: Sequence[str]) -> Settings:
+    given = given_flags(command_line)
+    experiment = ExperimentArguments(**_take(given, ExperimentArguments))
+    _check(experiment, given)
+    protocol = Protocol.parse(experiment.protocol)
+    preset = None if experiment.dataset in (None, "demo") else preset_named(str(experiment.dataset))
+    backbone = Backbone.pinned(str(experiment.model_name_or_path), experiment.model_revision)
+    method = method_for_backbone(backbone.config(), experiment.method)
+
+    recipe: dict[str, Any] = {}
+    if experiment.recipe == "paper":
+        recipe = {**_PLAIN_TRAINING, **method.paper_recipe(types_a_step=protocol.later)}
+    if experiment.baseline is not None:
+        if clashes := [name for name in _NO_TEACHER if given.get(name)]:
+            raise SettingsError(f"--baseline {experiment.baseline} has no teacher, so --{clashes[0]} cannot be on.")
+        recipe.update(_NO_TEACHER)
+    if experiment.baseline == "naive":
+        recipe.update(method.naive_recipe)
+    chosen = {**recipe, **given}
+    training = _take(chosen, IncrementalTrainingArguments)
+    options = method.make_options(chosen)
+
+    device = choose_device("cpu" if training.get("use_cpu") else None)
+    defaults = {**default_arguments(method, options, device), **_checkpoints(training), "data_seed": 0}
+    if training.get("fp16"):
+        defaults["bf16"] = False
+    try:
+        arguments = IncrementalTrainingArguments(**{**defaults, **training})
+    except ValueError as error:
+        raise SettingsError(str(error)) from None
+    if preset is not None:
+        published = {} if "confidence_threshold" in given else preset.thresholds
+        arguments.confidence_thresholds = published | {preset.name_of(k): v for k, v in arguments.deltas.items()}
+    return Settings(experiment, arguments, method, options, backbone, preset)
+
+
+def _take(values: dict[str, Any], arguments: type) -> dict[str, Any]:
+    return {field.name: values.pop(field.name) for field in fields(arguments) if field.name in values}
+
+
+def _checkpoints(given: dict[str, Any]) -> dict[str, Any]:
+    """Choosing a checkpoint needs one at every evaluation, so a schedule that is not given follows the other."""
+    values = dict(CHOOSE_CHECKPOINT)
+    for kind in ("strategy", "steps"):
+        for one, other in (("eval", "save"), ("save", "eval")):
+            if given.get(f"{one}_{kind}", "no") not in ("no", "best"):
+                values[f"{other}_{kind}"] = given[f"{one}_{kind}"]
+    if "no" in (given.get("eval_strategy"), given.get("save_strategy")):
+        values.update(load_best_model_at_end=False, metric_for_best_model=None)
+    return values
+
+
+def _check(experiment: ExperimentArguments, given: dict[str, Any]) -> None:
+    if experiment.model_name_or_path is None:
+        raise SettingsError("Give the backbone with --model_name_or_path, such as facebook/bart-base.")
+    if "output_dir" not in given:
+        raise SettingsError("Give a folder for the results with --output_dir.")
+    if (experiment.data_dir is None) != (experiment.dataset == "demo"):
+        raise SettingsError("Give either --data_dir, the folder of your copy of the corpus, or --dataset demo.")
+    for name in ("max_eval_samples", "max_predict_samples", "stop_after_step"):
+        if getattr(experiment, name) is not None and getattr(experiment, name) < 1:
+            raise SettingsError(f"--{name} must be at least 1.")
+    if given.get("resume_from_checkpoint"):
+        raise SettingsError("Leave --resume_from_checkpoint out: the same command goes on from its last checkpoint.")
+    if given.get("push_to_hub"):
+        raise SettingsError("--push_to_hub would upload each step over the last. Upload the finished model folder.")

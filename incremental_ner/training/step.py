@@ -1,0 +1,98 @@
+"""One step, from the previous model to the next, with the defaults that every caller shares."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import PrinterCallback, ProgressCallback, set_seed
+from transformers.trainer_utils import get_last_checkpoint
+
+from ..devices import has_fast_bfloat16
+from ..documents import Document
+from ..methods import Method
+from .arguments import IncrementalTrainingArguments
+from .checkpoints import discard_unfinished_checkpoints
+from .trainer import IncrementalSeq2SeqTrainer
+
+CHOOSE_CHECKPOINT = {
+    "eval_strategy": "steps",
+    "eval_steps": 0.25,
+    "save_strategy": "steps",
+    "save_steps": 0.25,
+    "save_total_limit": 1,
+    "load_best_model_at_end": True,
+    "metric_for_best_model": "overall_f1",
+}
+
+
+def default_arguments(method: type[Method], options: Any, device: torch.device) -> dict[str, Any]:
+    return {
+        "warmup_steps": 0.1,
+        "per_device_eval_batch_size": 64,
+        "train_sampling_strategy": "group_by_length",
+        "logging_steps": 0.1,
+        "use_cpu": device.type == "cpu",
+        "dataloader_pin_memory": device.type == "cuda",
+        "bf16": has_fast_bfloat16(device),
+        "confidence_filtering": False,
+        "distillation": False,
+        "self_entropy": False,
+        **method.training_defaults(options),
+    }
+
+
+def train_step(
+    previous: Method,
+    new_labels: Sequence[str],
+    *,
+    train: Sequence[Document],
+    dev: Sequence[Document] | None,
+    arguments: IncrementalTrainingArguments,
+    quiet: bool = False,
+) -> tuple[Method, dict[str, Any]]:
+    """Train the step after `previous`, going on from a checkpoint in `output_dir` if there is one.
+
+    Returns the student, and a report that holds no text. `quiet` keeps the log off standard output.
+    """
+    started = time.monotonic()
+    set_seed(arguments.seed)
+    student = previous.extended(new_labels)
+    teacher = previous if previous.labels else None
+    trainer = IncrementalSeq2SeqTrainer(student, arguments, train_dataset=train, eval_dataset=dev, teacher=teacher)
+    if quiet:
+        trainer.remove_callback(PrinterCallback)
+        if trainer.pop_callback(ProgressCallback):
+            trainer.add_callback(_BarOnly)
+    if arguments.should_save:
+        discard_unfinished_checkpoints(Path(arguments.output_dir))
+    trainer.accelerator.wait_for_everyone()
+    checkpoint = get_last_checkpoint(arguments.output_dir)
+    trainer.train(resume_from_checkpoint=checkpoint)
+    assert trainer.data_report is not None
+    state = trainer.state
+    kept = state.best_global_step if arguments.load_best_model_at_end and state.best_global_step else state.global_step
+    evaluations = [entry for entry in state.log_history if "eval_micro_f1" in entry]
+    report = {
+        "train_seconds": time.monotonic() - started,
+        "resumed_from_update": int(checkpoint.rpartition("-")[2]) if checkpoint else None,
+        "train_documents": len(train),
+        "updates": state.global_step,
+        "kept_update": kept,
+        "trained_parameters": trainer.get_num_trainable_parameters(),
+        "dev": next((_scores(entry) for entry in evaluations if entry["step"] == kept), None),
+        **asdict(trainer.data_report),
+        "log": state.log_history,
+    }
+    return student, report
+
+
+def _scores(entry: dict[str, float]) -> dict[str, float]:
+    return {name.removeprefix("eval_"): value for name, value in entry.items() if name.endswith("_f1")}
+
+
+class _BarOnly(ProgressCallback):
+    def on_log(self, *arguments: Any, **keywords: Any) -> None:
+        """The bar goes to standard error, but log lines would go to standard output."""

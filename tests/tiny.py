@@ -1,0 +1,122 @@
+"""A toy language, and tiny real models that speak it."""
+
+import random
+
+import torch
+from tokenizers import pre_tokenizers
+from transformers import (
+    BartConfig,
+    BartForConditionalGeneration,
+    RobertaTokenizer,
+    T5Config,
+    T5ForConditionalGeneration,
+    T5Tokenizer,
+)
+
+from incremental_ner import Document, Entity, IncrementalTrainingArguments
+from incremental_ner.methods import method_named
+from incremental_ner.methods.backbone import Backbone
+
+NAMES = {
+    "person": ["Ida", "Omar", "Lena", "Hugo"],
+    "city": ["Oslo", "Lima", "Rome", "Bern"],
+    "drug": ["aspirin", "insulin", "codeine", "heparin"],
+}
+FILLERS = ["we", "saw", "in", "with", "took", "and", "then", "left"]
+WORDS = [*NAMES, *FILLERS, *(name for names in NAMES.values() for name in names), "Find", "entities", "Types", "Text"]
+
+
+def toy_documents(count, seed=0):
+    """Sentences in which each type's word stands with probability 0.7, annotated for all three types."""
+    draw = random.Random(seed)
+    documents = []
+    for number in range(count):
+        words = [(word, None) for word in draw.sample(FILLERS, draw.randint(2, 4))]
+        words += [(draw.choice(names), label) for label, names in NAMES.items() if draw.random() < 0.7]
+        draw.shuffle(words)
+        text, entities = "", []
+        for word, label in words:
+            if label:
+                entities.append(Entity(len(text), len(text) + len(word), label))
+            text += word + " "
+        documents.append(Document(text.strip(), entities, id=str(number)))
+    return documents
+
+
+def labelled(label, count=24, seed=0):
+    return [document.restricted_to([label]) for document in toy_documents(count, seed)]
+
+
+def write_conll(path, documents):
+    lines = []
+    for document in documents:
+        tags = {entity.text: f"B-{entity.label}" for entity in document.entities}
+        lines += [*(f"{word}\t{tags.get(word, 'O')}" for word in document.text.split()), ""]
+    path.write_text("\n".join(lines))
+
+
+def bart_tokenizer():
+    """Byte-level BPE with a token for each toy word, and one for `.),` as BART has."""
+    tokens = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", *sorted(pre_tokenizers.ByteLevel.alphabet())]
+    pieces = [*(f"Ġ{word}" for word in WORDS), "Ġ(", ".),"]
+    merges = list(dict.fromkeys((piece[:n], piece[n]) for piece in pieces for n in range(1, len(piece))))
+    tokens += [left + right for left, right in merges]
+    return RobertaTokenizer(vocab={token: n for n, token in enumerate(tokens)}, merges=merges)
+
+
+def t5_tokenizer():
+    """Unigram, with ASCII letters only and no braces, as T5 nearly is."""
+    letters = [chr(code) for code in range(33, 123)]
+    pieces = ["<pad>", "</s>", "<unk>", "▁", "▁(", *letters, *(f"▁{word}" for word in WORDS)]
+    return T5Tokenizer(vocab=[(piece, -1.0) for piece in pieces], extra_ids=2)
+
+
+def save_bart(folder, width=64, layers=2, positions=256):
+    torch.manual_seed(0)
+    tokenizer = bart_tokenizer()
+    sizes = {"layers": layers, "attention_heads": 4, "ffn_dim": 2 * width}
+    config = BartConfig(
+        vocab_size=len(tokenizer),
+        d_model=width,
+        max_position_embeddings=positions,
+        dropout=0.0,
+        init_std=0.1,
+        **{f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in sizes.items()},
+    )
+    model = BartForConditionalGeneration(config)
+    model.generation_config.update(num_beams=4, no_repeat_ngram_size=3, forced_bos_token_id=0)  # As bart-base has.
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def save_t5(folder, width=64, layers=2):
+    torch.manual_seed(0)
+    tokenizer = t5_tokenizer()
+    config = T5Config(
+        vocab_size=len(tokenizer),
+        d_model=width,
+        d_kv=width // 4,
+        d_ff=2 * width,
+        num_layers=layers,
+        num_heads=4,
+        dropout_rate=0.0,
+        decoder_start_token_id=0,
+    )
+    T5ForConditionalGeneration(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def start(name, backbone, **options):
+    """A method before its first step."""
+    method = method_named(name)
+    if name == "prefix":
+        options.setdefault("prefix_hidden_size", 32)
+    torch.manual_seed(0)
+    return method.from_backbone(Backbone(str(backbone)), method.make_options(options))
+
+
+def arguments(folder, **values):
+    defaults = {"use_cpu": True, "save_strategy": "no", "disable_tqdm": True, "learning_rate": 2e-3, "max_steps": 3}
+    return IncrementalTrainingArguments(output_dir=str(folder), dataloader_pin_memory=False, **{**defaults, **values})
