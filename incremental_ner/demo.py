@@ -2,10 +2,10 @@
 
 from transformers.utils.logging import disable_progress_bar
 
+from .data.demo_corpus import demo_corpus
 from .data.splits import make_steps
 from .experiment.table import format_steps
 from .recognizer import IncrementalNER
-from .data.demo_corpus import demo_corpus
 
 BACKBONE = "facebook/bart-base"
 SENTENCE = "Ida took ibuprofen on the night train to Bergen."

@@ -10,8 +10,8 @@ from importlib.resources import files
 from string import Formatter
 from typing import Any
 
-from .corpus import Corpus
 from ..documents import Document, Entity
+from .corpus import Corpus
 
 
 def demo_corpus() -> Corpus:

@@ -13,9 +13,9 @@ from typing import Any
 import torch
 
 from ..data.corpus import Corpus
+from ..data.demo_corpus import demo_corpus
 from ..data.slices import sample
 from ..data.splits import StepData, fingerprint, make_steps
-from ..data.demo_corpus import demo_corpus
 from ..documents import Document
 from ..errors import SettingsError
 from ..evaluation.scoring import score_documents

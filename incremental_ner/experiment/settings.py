@@ -15,7 +15,7 @@ from ..training.arguments import IncrementalTrainingArguments
 from ..training.step import CHOOSE_CHECKPOINT, default_arguments
 from .flags import ExperimentArguments, given_flags
 
-_PLAIN_TRAINING = {"bf16": False, "train_sampling_strategy": "random"}
+_PLAIN_TRAINING = {"bf16": False, "train_sampling_strategy": "random", "negative_copies": 0.0, "weight_averaging": 0.0}
 _NO_TEACHER = {"label_augmentation": False, "confidence_filtering": False, "distillation": False}
 
 

@@ -20,12 +20,16 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
     label_augmentation: bool = _argument(True, "Put the teacher's entities into the target (DPI, eq. 7 and 8).")
     confidence_filtering: bool | None = _argument(None, "Prune those that it doubts (GenCNER, eq. 8 and 9).")
     confidence_threshold: float = _argument(0.6, "Delta of eq. 8, for a type that confidence_thresholds lacks.")
-    confidence_thresholds: dict[str, float] | str | None = field(default=None, metadata={"help": "Delta by type: person=0.8,date=0.7."})
+    confidence_thresholds: dict[str, float] | str | None = field(
+        default=None, metadata={"help": "Delta by type: person=0.8,date=0.7."}
+    )
     distillation: bool | None = _argument(None, "Learn the teacher's entities by KL, not by cross-entropy (eq. 10).")
     distillation_weight: float = _argument(1.0, "Alpha of GenCNER's eq. 12: the weight of the teacher's positions.")
     gold_weight: float = _argument(1.0, "Beta of eq. 12: the weight of the gold positions in a step with a teacher.")
     self_entropy: bool | None = _argument(None, "Add the entropy of the model's own distributions (DPI, eq. 9).")
     self_entropy_weight: float = _argument(0.1, "Lambda of DPI's eq. 11.")
+    negative_copies: float = _argument(0.0, "The share of sentences that are also taught with their gold mentions cut.")
+    weight_averaging: float = _argument(0.0, "The most that dev may give the step's starting weights in the result.")
     loss_average: str = _argument("token", "token: every position counts alike. sentence: GenCNER's 1/L and 1/G.")
     constrained_loss: bool = _argument(True, "Take the softmax over well-formed symbols only, as decoding does.")
 
@@ -35,6 +39,9 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
         for value in [self.confidence_threshold, *self.deltas.values()]:
             if not 0 <= value <= 1:
                 raise SettingsError(f"A confidence threshold is a probability from 0 to 1, not {value}.")
+        for name in ("negative_copies", "weight_averaging"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise SettingsError(f"{name} is {getattr(self, name)}, but is a share from 0 to 1.")
         for name in ("distillation_weight", "gold_weight", "self_entropy_weight"):
             if getattr(self, name) < 0:
                 raise SettingsError(f"{name} is {getattr(self, name)}, but cannot be negative.")

@@ -14,6 +14,7 @@ from ..errors import DataError
 from ..inference import map_batches, predict_windows
 from ..methods.base import Method, Target
 from .arguments import IncrementalTrainingArguments
+from .negatives import negative_copies
 from .pseudo_labels import confidence_thresholds, fill_in, prune
 
 
@@ -53,6 +54,8 @@ def make_examples(
     new_labels = student.labels[len(teacher.labels) :] if teacher else student.labels
     annotated = [new_labels if d.annotated_labels is None else d.annotated_labels for d in documents]
     gold = _gold_spans(documents, windows)
+    copies = negative_copies(windows, gold, share=arguments.negative_copies, seed=arguments.seed)
+    windows, gold = [*windows, *copies], [*gold, *({} for _ in copies)]
     overlapping = any(a.end > b.start for d in documents for a, b in pairwise(d.entities))
     student.nested = student.can_nest and (student.nested or overlapping or (teacher is not None and teacher.nested))
 

@@ -31,6 +31,8 @@ CHOOSE_CHECKPOINT = {
 def default_arguments(method: type[Method], options: Any, device: torch.device) -> dict[str, Any]:
     return {
         "warmup_steps": 0.1,
+        "negative_copies": 0.5,
+        "weight_averaging": 0.5,
         "per_device_eval_batch_size": 64,
         "train_sampling_strategy": "group_by_length",
         "logging_steps": 0.1,
@@ -74,23 +76,20 @@ def train_step(
     assert trainer.data_report is not None
     state = trainer.state
     kept = state.best_global_step if arguments.load_best_model_at_end and state.best_global_step else state.global_step
-    evaluations = [entry for entry in state.log_history if "eval_micro_f1" in entry]
+    metrics = trainer.predict(dev).metrics if dev else {}
     report = {
         "train_seconds": time.monotonic() - started,
         "resumed_from_update": int(checkpoint.rpartition("-")[2]) if checkpoint else None,
         "train_documents": len(train),
         "updates": state.global_step,
         "kept_update": kept,
+        "averaged_share": trainer.averaged_share,
         "trained_parameters": trainer.get_num_trainable_parameters(),
-        "dev": next((_scores(entry) for entry in evaluations if entry["step"] == kept), None),
+        "dev": {name.removeprefix("test_"): value for name, value in metrics.items() if name.endswith("_f1")} or None,
         **asdict(trainer.data_report),
         "log": state.log_history,
     }
     return student, report
-
-
-def _scores(entry: dict[str, float]) -> dict[str, float]:
-    return {name.removeprefix("eval_"): value for name, value in entry.items() if name.endswith("_f1")}
 
 
 class _BarOnly(ProgressCallback):

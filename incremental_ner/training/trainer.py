@@ -20,6 +20,7 @@ from ..errors import SettingsError, TrainingError
 from ..inference import predict_texts
 from ..methods.base import IGNORE, Method
 from .arguments import IncrementalTrainingArguments
+from .averaging import average_with, trainable_weights
 from .checkpoints import load_trainable, save_trainable
 from .examples import DataReport, Example, make_examples
 from .objective import loss_terms, supervision
@@ -66,6 +67,7 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
             self.model_accepts_loss_kwargs = False  # Our loss is a mean, which accumulation must divide.
         self.teacher = teacher
         self.data_report: DataReport | None = None
+        self.averaged_share = 0.0
         self._has_teacher = teacher is not None and (args.label_augmentation or bool(args.distillation))
         self._validation = Validation()
         self._mean_length = 0.0
@@ -73,7 +75,17 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
 
     def train(self, *arguments: Any, **keywords: Any) -> Any:
         self.prepare_examples()
-        return super().train(*arguments, **keywords)
+        most = self.args.weight_averaging
+        start = trainable_weights(self.model) if most and self._validation.old_labels else None
+        output = super().train(*arguments, **keywords)
+        if start is not None:
+            self.averaged_share = average_with(
+                self.model,
+                start,
+                shares=(0.0, most / 2, most),
+                score=lambda: self.predict(self.eval_dataset).metrics["test_overall_f1"],
+            )
+        return output
 
     def prepare_examples(self) -> None:
         """Run the teacher, replace `train_dataset` with the targets, and fill in `data_report`. `train` calls this."""

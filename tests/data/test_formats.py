@@ -33,7 +33,10 @@ def quotes(documents):
 def test_every_tag_scheme_gives_the_same_entities(tmp_path, tags):
     (document,) = read(tmp_path, "\n".join(f"{word} {tag}" for word, tag in zip(WORDS, tags.split(), strict=True)))
     assert document.text == "Ida Marie Berg saw Oslo # #tag"
-    assert document.entities == (Entity(0, 14, "creative-work", "Ida Marie Berg"), Entity(19, 23, "building-other", "Oslo"))
+    assert document.entities == (
+        Entity(0, 14, "creative-work", "Ida Marie Berg"),
+        Entity(19, 23, "building-other", "Oslo"),
+    )
 
 
 @pytest.mark.parametrize("tags", ["B-x B-x", "I-x B-x", "S-x S-x", "E-x I-x"])

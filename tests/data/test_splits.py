@@ -37,7 +37,11 @@ def test_a_step_holds_all_of_its_own_gold_labels_and_none_of_another_steps(proto
     seen = set()
     for step in make_steps(CORPUS, protocol, train_fraction=0.5):
         seen |= set(step.labels)
-        parts = [(step.train, CORPUS.train, step.labels), (step.dev, CORPUS.dev, step.labels), (step.test, CORPUS.test, seen)]
+        parts = [
+            (step.train, CORPUS.train, step.labels),
+            (step.dev, CORPUS.dev, step.labels),
+            (step.test, CORPUS.test, seen),
+        ]
         for documents, originals, labels in parts:
             assert {entity.label for document in documents for entity in document.entities} == set(labels)
             for document in documents:
@@ -74,7 +78,9 @@ def test_filter_takes_the_sentences_that_have_the_types():
 
 
 def test_a_smaller_fraction_lies_inside_a_larger_one():
-    tenth, half, whole = (set(numbers(make_steps(CORPUS, "fg-1-pg-1", train_fraction=f)[1].train)) for f in (0.1, 0.5, 1))
+    tenth, half, whole = (
+        set(numbers(make_steps(CORPUS, "fg-1-pg-1", train_fraction=f)[1].train)) for f in (0.1, 0.5, 1)
+    )
     assert (len(tenth), len(half), len(whole)) == (3, 15, 30)
     assert tenth < half < whole
 
@@ -158,11 +164,15 @@ def test_the_conll_builder_notices_an_edited_file(tmp_path):
 def test_the_dataset_dict_builder_leaves_an_empty_split_out(tmp_path):
     both = datasets.Dataset.from_dict({"tokens": [["to", "Oslo"], ["Ida"]], "ner_tags": [[0, 1], [2]]})
     source = datasets.DatasetDict(train=both, validation=both.select([0]), test=both)
-    builder = DatasetDictStepsBuilder(source, tag_names=["O", "B-city", "B-person"], protocol="filter-all", cache_dir=tmp_path)
+    builder = DatasetDictStepsBuilder(
+        source, tag_names=["O", "B-city", "B-person"], protocol="filter-all", cache_dir=tmp_path
+    )
     splits = build(builder)
     assert builder.step_labels == [("city",), ("person",)]
     assert list(splits) == ["train_1", "dev_1", "test_1", "train_2", "test_2"]
-    assert splits["train_1"][0]["entities"] == [{"start": 3, "end": 7, "label": "city", "text": "Oslo", "fragments": []}]
+    assert splits["train_1"][0]["entities"] == [
+        {"start": 3, "end": 7, "label": "city", "text": "Oslo", "fragments": []}
+    ]
 
 
 def test_the_demos_test_names_are_not_in_its_training_data():

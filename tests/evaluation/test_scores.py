@@ -29,7 +29,9 @@ def test_the_metric_takes_entities_and_bare_tags_in_several_calls():
     metric.add(prediction=[], reference=[Entity(0, 3, "PER")])
     metric.add(prediction=[{"start": 0, "end": 3, "label": "PER"}], reference=[Entity(0, 3, "PER")])
     metric.add_batch(predictions=[["PER", "PER", "LOC"]], references=[["B-PER", "E-PER", "O"]])
-    assert metric.compute(labels=["PER"])["per_label"] == {"PER": {"precision": 1, "recall": 2 / 3, "f1": 0.8, "support": 3}}
+    assert metric.compute(labels=["PER"])["per_label"] == {
+        "PER": {"precision": 1, "recall": 2 / 3, "f1": 0.8, "support": 3}
+    }
 
 
 def test_tag_sequences_of_different_lengths_are_refused():

@@ -89,7 +89,8 @@ def test_each_of_two_equal_mentions_keeps_its_place_and_type(method):
 
 
 @pytest.mark.parametrize(
-    ("type_first", "text"), [(True, "(person: Ida) (city: Oslo) (person: Omar)"), (False, "( Ida: person) ( Oslo: city) ( Omar: person)")]
+    ("type_first", "text"),
+    [(True, "(person: Ida) (city: Oslo) (person: Omar)"), (False, "( Ida: person) ( Oslo: city) ( Omar: person)")],
 )
 def test_the_prefix_input_and_target_as_text(t5, type_first, text):
     method = start("prefix", t5, type_first=type_first, instruction="Find {types} in:").extended(["person", "city"])

@@ -82,7 +82,23 @@ def test_extending_leaves_the_teacher_as_it_was(teacher):
     assert all(torch.equal(weight, teacher.model.state_dict()[name]) for name, weight in weights.items())
 
 
-AWKWARD = ["Ida", "Oslo", " ", "\n", "\u00a0", "\u200b", "</s>", "<mask>", "<extra_id_0>", "Łódź", "{", "(", ":", ")", "🚚"]
+AWKWARD = [
+    "Ida",
+    "Oslo",
+    " ",
+    "\n",
+    "\u00a0",
+    "\u200b",
+    "</s>",
+    "<mask>",
+    "<extra_id_0>",
+    "Łódź",
+    "{",
+    "(",
+    ":",
+    ")",
+    "🚚",
+]
 
 
 @settings(max_examples=25)

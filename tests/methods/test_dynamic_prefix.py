@@ -9,7 +9,10 @@ from transformers import AutoModelForSeq2SeqLM, Seq2SeqTrainer, Seq2SeqTrainingA
 from incremental_ner import DynamicPrefixConfig, IncrementalNERError
 from incremental_ner.methods.prefix.attention import prefix_attention
 
-INPUTS = {"input_ids": torch.tensor([[9, 8, 7, 6], [5, 6, 1, 1]]), "attention_mask": torch.tensor([[1] * 4, [1, 1, 0, 0]])}
+INPUTS = {
+    "input_ids": torch.tensor([[9, 8, 7, 6], [5, 6, 1, 1]]),
+    "attention_mask": torch.tensor([[1] * 4, [1, 1, 0, 0]]),
+}
 LABELS = torch.tensor([[20, 21, 22], [30, 31, 32]])
 
 
@@ -88,7 +91,13 @@ def test_peft_loads_what_it_saved(backbone, tmp_path):
 @pytest.mark.parametrize("beams", [1, 3])
 def test_generation_is_the_same_with_and_without_the_cache(backbone, beams):
     model = train(adapted(backbone), 30)
-    keywords = {**INPUTS, "max_new_tokens": 5, "num_beams": beams, "return_dict_in_generate": True, "output_logits": True}
+    keywords = {
+        **INPUTS,
+        "max_new_tokens": 5,
+        "num_beams": beams,
+        "return_dict_in_generate": True,
+        "output_logits": True,
+    }
     cached, uncached = (model.generate(**keywords, use_cache=cache) for cache in (True, False))
     assert torch.equal(cached.sequences, uncached.sequences)
     torch.testing.assert_close(cached.logits, uncached.logits, atol=1e-4, rtol=1e-4)
@@ -107,7 +116,9 @@ def test_a_disabled_adapter_is_the_backbone(backbone):
 
 def test_places_can_be_chosen(t5, tmp_path):
     names = saved(adapted(t5, places=["cross"]), tmp_path)
-    assert sorted(names) == [f"base_model.model.decoder.block.{n}.layer.1.EncDecAttention.dynamic_prefix" for n in (0, 1)]
+    assert sorted(names) == [
+        f"base_model.model.decoder.block.{n}.layer.1.EncDecAttention.dynamic_prefix" for n in (0, 1)
+    ]
     with pytest.raises(IncrementalNERError, match="encoder, decoder, cross"):
         DynamicPrefixConfig(places=["everywhere"])
 
@@ -121,7 +132,12 @@ def test_the_stock_trainer_teaches_it_a_task_that_is_not_ner(backbone, tmp_path)
     model = adapted(backbone)
     rows = [{"input_ids": ids, "labels": labels} for ids, labels in zip(INPUTS["input_ids"], LABELS, strict=True)]
     arguments = Seq2SeqTrainingArguments(
-        tmp_path, use_cpu=True, max_steps=40, learning_rate=0.05, gradient_checkpointing=True, dataloader_pin_memory=False
+        tmp_path,
+        use_cpu=True,
+        max_steps=40,
+        learning_rate=0.05,
+        gradient_checkpointing=True,
+        dataloader_pin_memory=False,
     )
     trainer = Seq2SeqTrainer(model, arguments, train_dataset=rows, eval_dataset=rows)
     before = trainer.evaluate()["eval_loss"]

@@ -31,7 +31,9 @@ def inputs(tokenizer):
 def labels_for(config):
     at, end = config.position_index, config.end_index
     person, city = map(config.type_index, ["person", "city"])
-    return torch.tensor([[at(3), at(3), person, at(5), at(5), city, end], [at(1), at(1), person, end, -100, -100, -100]])
+    return torch.tensor(
+        [[at(3), at(3), person, at(5), at(5), city, end], [at(1), at(1), person, end, -100, -100, -100]]
+    )
 
 
 def test_a_plain_checkpoint_gives_its_weights_but_not_its_generation_settings(bart, model):
@@ -46,12 +48,12 @@ def test_a_plain_checkpoint_gives_its_weights_but_not_its_generation_settings(ba
 @pytest.mark.parametrize("average", [False, True])
 @torch.no_grad()
 def test_logits_and_loss_follow_the_equations(model, inputs, average):
-    model.config.average_keys = average
+    model.config.average_keys = model.config.contextual_inputs = average
     source, embeddings, types = inputs["input_ids"][:1], model.model.shared.weight, model.type_embeddings.weight
     labels = labels_for(model.config)[:1, :4]
-    previous = torch.stack([embeddings[0], embeddings[source[0, 3]], embeddings[source[0, 3]], types[0]])
-    states = model.model(source, decoder_inputs_embeds=previous[None])
-    keys = model.key_projection(states.encoder_last_hidden_state[0])
+    keys = model.key_projection(model.model.encoder(source).last_hidden_state[0])
+    ida = embeddings[source[0, 3]] + keys[3] * average
+    states = model.model(source, decoder_inputs_embeds=torch.stack([embeddings[0], ida, ida, types[0]])[None])
     keys = (keys + embeddings[source[0]]) / 2 if average else keys
     expected = states.last_hidden_state[0] @ torch.cat([embeddings[2:3], keys, types]).T
     output = model(source, labels=labels)

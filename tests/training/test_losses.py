@@ -49,7 +49,9 @@ def test_dpis_equations_9_to_11(tmp_path):
 
 def test_a_first_step_is_plain_cross_entropy(tmp_path):
     mean = (sum(GOLD) - log(0.5)) / 4
-    assert loss_of(tmp_path, has_teacher=False, gold_weight=0.5) == pytest.approx({"loss": mean, "gold_loss": mean}, rel=1e-5)
+    assert loss_of(tmp_path, has_teacher=False, gold_weight=0.5) == pytest.approx(
+        {"loss": mean, "gold_loss": mean}, rel=1e-5
+    )
 
 
 def test_the_constrained_loss_renormalises_over_allowed_symbols(tmp_path):

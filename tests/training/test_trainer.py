@@ -65,7 +65,9 @@ def test_targets_hold_the_gold_and_what_the_teacher_adds(teacher, tmp_path):
     assert sum(trainer.data_report.pseudo_entities.values()) > 5
     for example, document in zip(trainer.train_dataset, DRUGS, strict=True):
         target = example.target
-        assert [target.window.entity_of(s, document.text).text for s in target.gold] == [e.text for e in document.entities]
+        assert [target.window.entity_of(s, document.text).text for s in target.gold] == [
+            e.text for e in document.entities
+        ]
         assert all(span.label in teacher.labels for span, _ in target.pseudo)
         assert not any(span.overlaps(gold) for span, _ in target.pseudo for gold in target.gold)
         assert set(example.soft_labels) == {position for _, positions in target.pseudo for position in positions}
@@ -139,7 +141,10 @@ def test_bfloat16_trains_and_keeps_frozen_weights_bit_for_bit(teacher, tmp_path)
 def test_without_the_dynamic_prefix_one_block_is_retrained(t5):
     first = start("prefix", t5, dynamic_prefix=False).extended(["person"])
     assert first.extended(["city"]).model.active_peft_config.block_lengths == [10]
-    assert start("prefix", t5).extended(["person"]).extended(["city"]).model.active_peft_config.block_lengths == [10, 10]
+    assert start("prefix", t5).extended(["person"]).extended(["city"]).model.active_peft_config.block_lengths == [
+        10,
+        10,
+    ]
 
 
 def test_a_loss_that_is_not_finite_stops_the_step(teacher, tmp_path):
@@ -159,7 +164,9 @@ def test_another_project_can_use_the_trainer_alone(bart, tmp_path):
         model.add_entity_types([label], tokenizer)
         student = Method.wrap(model, tokenizer, model.config.entity_types)
         rows = datasets.Dataset.from_list([document.to_dict() for document in labelled(label, 200, seed)])
-        trainer = IncrementalSeq2SeqTrainer(student, arguments(tmp_path, max_steps=150), train_dataset=rows, teacher=teacher)
+        trainer = IncrementalSeq2SeqTrainer(
+            student, arguments(tmp_path, max_steps=150), train_dataset=rows, teacher=teacher
+        )
         trainer.train()
         teacher = student
     output = trainer.predict(toy_documents(40, seed=9))
@@ -172,7 +179,9 @@ def test_tokenized_rows_train_as_in_the_stock_trainer_with_self_entropy(t5, tmp_
     model = get_peft_model(AutoModelForSeq2SeqLM.from_pretrained(t5), config)
     row = {"input_ids": [5, 6, 7], "labels": [8, 9]}
     stock = model(**{name: torch.tensor([ids]) for name, ids in row.items()}).loss.item()
-    trainer = IncrementalSeq2SeqTrainer(model, arguments(tmp_path, self_entropy=True, logging_steps=1), train_dataset=[row])
+    trainer = IncrementalSeq2SeqTrainer(
+        model, arguments(tmp_path, self_entropy=True, logging_steps=1), train_dataset=[row]
+    )
     trainer.train()
     first = trainer.state.log_history[0]
     assert first["gold_loss"] == pytest.approx(stock, rel=1e-5)
@@ -181,6 +190,10 @@ def test_tokenized_rows_train_as_in_the_stock_trainer_with_self_entropy(t5, tmp_
 
 def test_a_teacher_that_does_not_fit_is_refused(bart, tmp_path):
     first = start("pointer", bart).extended(["person"])
-    for teacher, message in ((first, "very model"), (first.model, "Method.wrap"), (first.extended(["city"]), "must start")):
+    for teacher, message in (
+        (first, "very model"),
+        (first.model, "Method.wrap"),
+        (first.extended(["city"]), "must start"),
+    ):
         with pytest.raises(IncrementalNERError, match=message):
             IncrementalSeq2SeqTrainer(first, arguments(tmp_path), teacher=teacher)

@@ -19,6 +19,8 @@ class PointerBartConfig(BartConfig):
     triplet_order: where the (S)tart, (E)nd and (T)ype stand in a triplet.
     average_keys: a position's key is the mean of its projected encoder state and its token's embedding, as in
         BARTNER. If false it is the projection alone (GenCNER, eq. 6).
+    contextual_inputs: the decoder reads a position as its token's embedding plus that projection, and so knows
+        which of two equal words it chose. If false it reads the embedding alone (eq. 2).
 
     Types are numbered after the last position that BART can have, not after the batch's longest text, so that no
     index depends on padding or changes when types are added.
@@ -29,6 +31,7 @@ class PointerBartConfig(BartConfig):
     entity_types: list[str] | tuple[str, ...] = ()
     triplet_order: str = "SET"
     average_keys: bool = True
+    contextual_inputs: bool = True
 
     def __post_init__(self, **keywords: Any) -> None:
         if self.triplet_order not in TRIPLET_ORDERS:

@@ -30,6 +30,7 @@ class PointerOptions(MethodOptions):
     lora_rank: int = field(default=16, metadata={"help": "The rank of the LoRA adapter."})
     triplet_order: str = field(default="SET", metadata={"help": "SET, STE or TSE: (S)tart, (E)nd and (T)ype."})
     average_keys: bool = field(default=True, metadata={"help": "Mix each token's embedding into its pointer key."})
+    contextual_inputs: bool = field(default=True, metadata={"help": "Let the decoder read a position in its context."})
     train_word_embeddings: bool = field(default=False, metadata={"help": "In full tuning, train these too."})
 
     def __post_init__(self) -> None:
@@ -79,6 +80,7 @@ class PointerMethod(Method):
             "self_entropy": False,
             "constrained_loss": False,
             "average_keys": False,
+            "contextual_inputs": False,
             "train_word_embeddings": True,
         }
 
@@ -93,7 +95,10 @@ class PointerMethod(Method):
     @classmethod
     def from_backbone(cls, backbone: Backbone, options: Any) -> Self:
         config = backbone.load(
-            PointerBartConfig, triplet_order=options.triplet_order, average_keys=options.average_keys
+            PointerBartConfig,
+            triplet_order=options.triplet_order,
+            average_keys=options.average_keys,
+            contextual_inputs=options.contextual_inputs,
         )
         return cls(_with_new_heads(backbone, config), backbone.tokenizer(), (), options)
 
@@ -120,8 +125,6 @@ class PointerMethod(Method):
             # The adapter is cumulative: the next one starts from this one's weights, with a longer table of types.
             carried = {name: weight for name, weight in model.state_dict().items() if ".lora_" in name}
             model = model.unload()
-        if not self.labels:
-            nn.init.normal_(model.key_projection.weight, std=model.config.init_std)  # Under the step's own seed.
         model.add_entity_types(new_labels, self.tokenizer)
         model.requires_grad_(True)
         model.get_input_embeddings().requires_grad_(self.options.train_word_embeddings)
@@ -168,7 +171,7 @@ class PointerMethod(Method):
 
 
 def _with_new_heads(backbone: Backbone, config: PointerBartConfig) -> PointerBartForEntityTriplets:
-    """The backbone under untrained heads, without the report of missing weights that `from_pretrained` would print."""
+    """The backbone under heads of zeros, without the report of missing weights that `from_pretrained` would print."""
     with torch.device("meta"):
         model = PointerBartForEntityTriplets(config)
     model.model = backbone.load(BartModel, config=config, dtype=torch.float32)

@@ -104,16 +104,19 @@ class PointerBartForEntityTriplets(BartPreTrainedModel, GenerationMixin):
         specials = embed(source.new_tensor([config.bos_token_id, config.pad_token_id, config.eos_token_id]))
         types = self.type_embeddings(torch.arange(len(config.entity_types), device=source.device)) * embed.embed_scale
         tokens = embed(source)
+        if encoder_outputs is None:
+            wanted = {name: value for name, value in keywords.items() if name.startswith("output_")}
+            encoder_outputs = self.model.encoder(input_ids=source, attention_mask=attention_mask, **wanted)
+        keys = self.key_projection(encoder_outputs[0])
+        positions = tokens + keys if config.contextual_inputs else tokens
         outputs = self.model(
-            input_ids=input_ids,
             attention_mask=attention_mask,
-            decoder_inputs_embeds=self._embed_indices(decoder_input_ids, specials, tokens, types),
+            decoder_inputs_embeds=self._embed_indices(decoder_input_ids, specials, positions, types),
             decoder_attention_mask=decoder_attention_mask,
             encoder_outputs=encoder_outputs,
             use_cache=use_cache,
             **keywords,
         )
-        keys = self.key_projection(outputs.encoder_last_hidden_state)
         if config.average_keys:
             keys = (keys + tokens / embed.embed_scale) / 2
         logits = self._score(

@@ -32,7 +32,10 @@ class PrefixOptions(MethodOptions):
     prefix_hidden_size: int = field(default=1024, metadata={"help": "The width of the network that trains them."})
     prefix_places: str = field(default="encoder,decoder,cross", metadata={"help": "The attentions that get them."})
     dynamic_prefix: bool = field(default=True, metadata={"help": "If false, every step retrains the first block."})
-    instruction: str = field(default="Find entities. Types: {types}. Text:", metadata={"help": "What stands before the text; {types} becomes the options."})
+    instruction: str = field(
+        default="Find entities. Types: {types}. Text:",
+        metadata={"help": "What stands before the text; {types} becomes the options."},
+    )
     type_first: bool = field(default=True, metadata={"help": "(type: mention), or if false (mention: type)."})
     backbone_dropout: bool = field(default=False, metadata={"help": "Keep the frozen backbone's dropout on."})
 
