@@ -10,7 +10,7 @@ from .data.windows import Span, Window, drop_clashes
 from .documents import Entity
 from .methods import Method
 
-BATCH_SIZE = 64
+BATCH_SIZE = 256
 BATCH_TOKENS = 4096
 
 Item = TypeVar("Item")

@@ -47,7 +47,7 @@ def test_every_way_to_make_a_model_saves_and_reloads_each_step(kind, tmp_path):
     name, backbone, options = kind
     ner, predictions = IncrementalNER.from_backbone(backbone, method=name, **options), []
     for label in ("person", "city"):
-        ner.learn(labelled(label), dev=labelled(label, 4, seed=1), epochs=4, negative_copies=0, **QUICK)
+        ner.learn(labelled(label), dev=labelled(label, 4, seed=1), epochs=8, negative_copies=0, learning_rate=0.01)
         ner.save_pretrained(tmp_path)
         predictions.append(list(ner.predict_many(TEXTS)))
     assert any(predictions[1]) and predictions[0] != predictions[1]

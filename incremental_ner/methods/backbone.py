@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
 from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
 from transformers.utils import cached_file
 
@@ -32,6 +33,9 @@ class Backbone:
     def tokenizer(self) -> PreTrainedTokenizerBase:
         return self.load(AutoTokenizer)
 
+    def model(self, loader: Any, config: PreTrainedConfig) -> Any:
+        return in_own_memory(self.load(loader, config=config, dtype=torch.float32))
+
     def load(self, loader: Any, **keywords: Any) -> Any:
         try:
             return loader.from_pretrained(self.name, revision=self.revision, **keywords)
@@ -40,3 +44,10 @@ class Backbone:
                 f"The backbone {self.name!r} cannot be loaded. Give a model's folder or its Hub id. "
                 f"transformers says: {str(error).partition(chr(10))[0]}"
             ) from error
+
+
+def in_own_memory(model: Any) -> Any:
+    """Copy weights out of their mapped file. Their alignment there changes how matrix products round."""
+    for weight in model.parameters():
+        weight.data = weight.data.clone()
+    return model

@@ -12,6 +12,7 @@ from transformers.trainer_utils import get_last_checkpoint
 
 from ..devices import has_fast_bfloat16
 from ..documents import Document
+from ..inference import BATCH_SIZE
 from ..methods import Method
 from .arguments import IncrementalTrainingArguments
 from .checkpoints import discard_unfinished_checkpoints
@@ -19,9 +20,9 @@ from .trainer import IncrementalSeq2SeqTrainer
 
 CHOOSE_CHECKPOINT = {
     "eval_strategy": "steps",
-    "eval_steps": 0.25,
+    "eval_steps": 0.34,
     "save_strategy": "steps",
-    "save_steps": 0.25,
+    "save_steps": 0.34,
     "save_total_limit": 1,
     "load_best_model_at_end": True,
     "metric_for_best_model": "overall_f1",
@@ -33,7 +34,7 @@ def default_arguments(method: type[Method], options: Any, device: torch.device) 
         "warmup_steps": 0.1,
         "negative_copies": 0.5,
         "weight_averaging": 0.5,
-        "per_device_eval_batch_size": 64,
+        "per_device_eval_batch_size": BATCH_SIZE,
         "train_sampling_strategy": "group_by_length",
         "logging_steps": 0.1,
         "use_cpu": device.type == "cpu",

@@ -60,6 +60,8 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
                 raise SettingsError("label_smoothing_factor does not apply to entity targets. Leave it at 0.")
             args.remove_unused_columns = False
             model = self.method.model
+            # A copy of a trained model inherits this mark, and would get neither mixed precision nor shared gradients.
+            vars(model).pop("_is_accelerate_prepared", None)
             keywords.setdefault("data_collator", self._collate)
         super().__init__(model, args, *others, **keywords)
         self._own_loss = self.method is not None or bool(args.self_entropy)
@@ -85,6 +87,8 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
                 shares=(0.0, most / 2, most),
                 score=lambda: self.predict(self.eval_dataset).metrics["test_overall_f1"],
             )
+        if self.method is not None:  # A copy of a model with the mixed-precision wrapper would still call the original.
+            self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
         return output
 
     def prepare_examples(self) -> None:

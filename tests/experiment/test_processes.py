@@ -42,7 +42,7 @@ def step_ids(output):
 @pytest.mark.parametrize("backbone", ["bart", "t5"])
 def test_a_run_killed_while_it_saves_goes_on_from_the_checkpoint_before(command, backbone, request, tmp_path):
     flags = {"model_name_or_path": request.getfixturevalue(backbone), "order": "city,drug", "train_fraction": 0.1}
-    flags.update(max_steps=16, max_eval_samples=8, max_predict_samples=8)
+    flags.update(max_steps=16, save_steps=4, max_eval_samples=8, max_predict_samples=8)
     killed = python("-c", KILLED, SCRIPT, *command(**flags))
     assert killed.returncode == -signal.SIGKILL, killed.stderr
     assert (tmp_path / "out/checkpoints/step-2/checkpoint-12").is_dir()

@@ -14,7 +14,7 @@ from transformers import AutoTokenizer, BartModel, PreTrainedConfig, PreTrainedT
 from ...data.windows import Distribution, Span, Window
 from ...errors import SettingsError
 from ..adapters import load_adapter, save_adapter
-from ..backbone import Backbone
+from ..backbone import Backbone, in_own_memory
 from ..base import IGNORE, Method, MethodOptions, Target, pad
 from ..decoding import decode_greedily, without_end
 from .codec import PointerCodec
@@ -108,7 +108,7 @@ class PointerMethod(Method):
             base = _with_new_heads(backbone, PointerBartConfig.from_pretrained(folder))
             return cls(load_adapter(base, folder), backbone.tokenizer(), labels, options)
         model = PointerBartForEntityTriplets.from_pretrained(folder, use_safetensors=True, dtype=torch.float32)
-        return cls(model, AutoTokenizer.from_pretrained(folder), labels, options)
+        return cls(in_own_memory(model), AutoTokenizer.from_pretrained(folder), labels, options)
 
     def save(self, folder: Path) -> None:
         if isinstance(self.model, PeftModel):
@@ -124,7 +124,10 @@ class PointerMethod(Method):
         if isinstance(model, PeftModel):
             # The adapter is cumulative: the next one starts from this one's weights, with a longer table of types.
             carried = {name: weight for name, weight in model.state_dict().items() if ".lora_" in name}
+            heads = {name: getattr(model, name).modules_to_save["default"] for name in _HEADS}
             model = model.unload()
+            for name, head in heads.items():
+                setattr(model, name, head)
         model.add_entity_types(new_labels, self.tokenizer)
         model.requires_grad_(True)
         model.get_input_embeddings().requires_grad_(self.options.train_word_embeddings)
@@ -174,7 +177,7 @@ def _with_new_heads(backbone: Backbone, config: PointerBartConfig) -> PointerBar
     """The backbone under heads of zeros, without the report of missing weights that `from_pretrained` would print."""
     with torch.device("meta"):
         model = PointerBartForEntityTriplets(config)
-    model.model = backbone.load(BartModel, config=config, dtype=torch.float32)
+    model.model = backbone.model(BartModel, config)
     model.name_or_path = backbone.name
     for name in _HEADS:
         for weight in getattr(model, name).to_empty(device="cpu").parameters():

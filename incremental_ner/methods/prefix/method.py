@@ -181,4 +181,4 @@ def _frozen(backbone: Backbone, options: PrefixOptions) -> Any:
     config = backbone.config()
     if not options.backbone_dropout:
         config.update(dict.fromkeys(_DROPOUTS[config.model_type], 0.0))
-    return backbone.load(AutoModelForSeq2SeqLM, config=config, dtype=torch.float32).requires_grad_(False)
+    return backbone.model(AutoModelForSeq2SeqLM, config).requires_grad_(False)
