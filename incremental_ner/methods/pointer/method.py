@@ -59,7 +59,7 @@ class PointerMethod(Method):
     @classmethod
     def training_defaults(cls, options: Any) -> dict[str, Any]:
         return {
-            "learning_rate": 5e-4 if options.tuning == "lora" else 5e-5,
+            "learning_rate": 5e-4 if options.tuning == "lora" else 7e-5,
             "num_train_epochs": 6,
             "confidence_filtering": True,
             "distillation": True,

@@ -79,7 +79,7 @@ class PrefixMethod(Method):
 
     @classmethod
     def training_defaults(cls, options: Any) -> dict[str, Any]:
-        return {"learning_rate": 1e-3, "num_train_epochs": 6, "self_entropy": True}
+        return {"learning_rate": 5e-4, "num_train_epochs": 4, "self_entropy": True}
 
     @classmethod
     def paper_recipe(cls, *, types_a_step: int) -> dict[str, Any]:
