@@ -19,5 +19,7 @@ def test_snippets_run(page, bart, t5, tmp_path, monkeypatch):
         Path(name).write_text("\n".join(json.dumps(document.to_dict()) for document in labelled("drug")))
     snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
     assert snippets
-    code = "\n".join(snippets).replace("facebook/bart-base", bart.as_posix()).replace("google-t5/t5-base", t5.as_posix())
+    code = (
+        "\n".join(snippets).replace("facebook/bart-base", bart.as_posix()).replace("google-t5/t5-base", t5.as_posix())
+    )
     exec(compile(code, page, "exec"), {})

@@ -1,12 +1,16 @@
 """The trainer's arguments."""
 
 import json
+import logging
 from dataclasses import dataclass, field
 from typing import Any
 
 from transformers import Seq2SeqTrainingArguments
 
 from ..errors import SettingsError
+from ..methods import Method
+
+logger = logging.getLogger(__name__)
 
 
 def _argument(default: Any, text: str) -> Any:
@@ -51,6 +55,19 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
         if self.loss_average not in ("token", "sentence"):
             raise SettingsError(f"loss_average is {self.loss_average!r}. Choose token or sentence.")
         super().__post_init__()
+
+    def fit_to(self, method: Method) -> None:
+        """Settle what depends on the method, and on the data being documents."""
+        defaults = method.training_defaults(method.options)
+        for switch in ("confidence_filtering", "distillation", "self_entropy"):
+            if getattr(self, switch) is None:
+                setattr(self, switch, defaults.get(switch, False))
+        if self.label_smoothing_factor:
+            raise SettingsError("label_smoothing_factor does not apply to entity targets. Leave it at 0.")
+        if self.metric_for_best_model in ("loss", "eval_loss"):
+            logger.warning("The best checkpoint is chosen by overall_f1: a loss on dev would punish old types.")
+            self.metric_for_best_model, self.greater_is_better = "overall_f1", True
+        self.remove_unused_columns = False
 
     @property
     def deltas(self) -> dict[str, float]:

@@ -52,13 +52,7 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
         if teacher is not None:
             _check_teacher(teacher, self.method)
         if self.method is not None:
-            defaults = self.method.training_defaults(self.method.options)
-            for switch in ("confidence_filtering", "distillation", "self_entropy"):
-                if getattr(args, switch) is None:
-                    setattr(args, switch, defaults.get(switch, False))
-            if args.label_smoothing_factor:
-                raise SettingsError("label_smoothing_factor does not apply to entity targets. Leave it at 0.")
-            args.remove_unused_columns = False
+            args.fit_to(self.method)
             model = self.method.model
             # A copy of a trained model inherits this mark, and would get neither mixed precision nor shared gradients.
             vars(model).pop("_is_accelerate_prepared", None)

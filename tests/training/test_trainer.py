@@ -197,3 +197,10 @@ def test_a_teacher_that_does_not_fit_is_refused(bart, tmp_path):
     ):
         with pytest.raises(IncrementalNERError, match=message):
             IncrementalSeq2SeqTrainer(first, arguments(tmp_path), teacher=teacher)
+
+
+def test_the_best_checkpoint_needs_no_named_metric(bart, tmp_path):
+    values = {"eval_strategy": "epoch", "save_strategy": "epoch", "load_best_model_at_end": True}
+    trainer = trainer_for(start("pointer", bart).extended(["person"]), tmp_path, dev=DRUGS[:4], **values)
+    trainer.train()
+    assert trainer.state.best_metric == trainer.evaluate()["eval_overall_f1"]

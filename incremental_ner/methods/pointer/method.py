@@ -60,7 +60,7 @@ class PointerMethod(Method):
     def training_defaults(cls, options: Any) -> dict[str, Any]:
         return {
             "learning_rate": 5e-4 if options.tuning == "lora" else 7e-5,
-            "num_train_epochs": 6,
+            "num_train_epochs": 4,
             "confidence_filtering": True,
             "distillation": True,
         }
