@@ -3,8 +3,9 @@
 import math
 import random
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from itertools import islice
+from numbers import Real
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,10 +21,10 @@ from .inference import predict_texts
 from .methods import Method, method_for_backbone
 from .methods.backbone import Backbone
 from .storage.folder import add_step, copy_steps, load_last_step
-from .storage.history import History
+from .storage.history import MANIFEST, History
 from .training.arguments import IncrementalTrainingArguments
 from .training.step import CHOOSE_CHECKPOINT, default_arguments, train_step
-from .training.step_labels import choose_labels, for_step
+from .training.step_labels import choose_labels, dev_for_step, for_step
 from .training.validation import agreement
 
 MIN_UPDATES = 120
@@ -62,6 +63,8 @@ class IncrementalNER:
         **options: Any,
     ) -> "IncrementalNER":
         """A model with no types yet. T5 takes `prefix` and BART `pointer`; `options` are the method's."""
+        if Path(backbone, MANIFEST).exists():
+            raise ModelError(f"{backbone} is a saved model, not a backbone. Open it with from_pretrained.")
         pinned = Backbone.pinned(backbone, revision)
         chosen = method_for_backbone(pinned.config(), method)
         history = History(chosen.name, pinned, asdict(chosen.make_options(options)))
@@ -112,8 +115,8 @@ class IncrementalNER:
         train = for_step(train, annotated, known=self.labels)
         if dev is None:
             train, held_out = _hold_out(train, seed)
-        elif not (held_out := for_step(as_documents(dev), annotated, known=self.labels)):
-            raise DataError("The dev data has no documents.")
+        else:
+            held_out = dev_for_step(as_documents(dev), annotated, known=self.labels)
         before = list(self.predict_many(d.text for d in held_out)) if self.labels else [[] for _ in held_out]
         self._unsaved = self._unsaved or TemporaryDirectory(prefix="incremental-ner-")
         folder = Path(self._unsaved.name)
@@ -150,8 +153,8 @@ class IncrementalNER:
         """Each text's entities, in the texts' order. It reads about a thousand texts ahead."""
         if isinstance(texts, str):
             raise DataError("predict_many takes several texts. For one, call predict.")
-        if not 0 <= min_score <= 1:
-            raise SettingsError(f"min_score is {min_score}, but scores run from 0 to 1.")
+        if not isinstance(min_score, Real) or not 0 <= min_score <= 1:
+            raise SettingsError(f"min_score is {min_score!r}, but scores run from 0 to 1.")
         if not self.labels:
             raise ModelError("The model knows no types yet. Call learn first.")
         return _predict_in_chunks(self._method, iter(texts), min_score)
@@ -181,17 +184,22 @@ class IncrementalNER:
     def _arguments(
         self, settings: dict[str, Any], *, epochs: float | None, documents: int, output_dir: str
     ) -> IncrementalTrainingArguments:
-        names = {argument.name for argument in fields(IncrementalTrainingArguments)} - {"output_dir"}
-        if unknown := sorted(set(settings) - names):
-            raise SettingsError(
-                f"learn has no argument {unknown[0]!r}. See IncrementalTrainingArguments for the names."
-            )
+        if "output_dir" in settings:
+            raise SettingsError("learn takes no output_dir. Call save_pretrained after it.")
         values = default_arguments(type(self._method), self._method.options, self._device)
-        values["bf16"] = values["bf16"] if self._dtype is None else self._dtype == torch.bfloat16
-        updates = math.ceil(documents / settings.get("per_device_train_batch_size", 8) or 1)
-        enough = max(values.get("num_train_epochs", 3), math.ceil(MIN_UPDATES / updates))
-        values["num_train_epochs"] = enough if epochs is None else epochs
-        return IncrementalTrainingArguments(**{**values, **settings}, output_dir=output_dir)
+        if self._dtype is not None:
+            values["bf16"] = self._dtype == torch.bfloat16
+        if epochs is not None:
+            settings = {**settings, "num_train_epochs": epochs}
+        arguments = IncrementalTrainingArguments.from_values({**values, **settings, "output_dir": output_dir})
+        if unknown := [label for label in arguments.deltas if label not in self.labels]:
+            raise SettingsError(
+                f"confidence_thresholds names {unknown[0]!r}, but the old types are {list(self.labels)}."
+            )
+        if "num_train_epochs" not in settings:
+            updates = math.ceil(documents / (arguments.train_batch_size * arguments.gradient_accumulation_steps))
+            arguments.num_train_epochs = max(arguments.num_train_epochs, math.ceil(MIN_UPDATES / updates))
+        return arguments
 
 
 def _hold_out(documents: list[Document], seed: int) -> tuple[list[Document], list[Document]]:

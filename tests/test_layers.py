@@ -5,7 +5,7 @@ import incremental_ner
 
 ROOT = Path(incremental_ner.__file__).parent
 LAYERS = [
-    {"documents", "errors", "devices"},
+    {"documents", "errors", "checks", "devices"},
     {"data"},
     {"evaluation"},
     {"methods"},

@@ -29,7 +29,10 @@ def learned(bart, tmp_path_factory):
 
 
 def test_two_steps(learned):
-    ner, _, result = learned
+    ner, folder, result = learned
+    assert len({path.stat().st_mode for path in (folder / "step-2").iterdir()}) == 1
+    with pytest.raises(IncrementalNERError, match="Open it with from_pretrained"):
+        IncrementalNER.from_backbone(folder)
     assert ner.labels == ("person", "city")
     assert [replace(entity, score=None) for entity in ner.predict("we saw Ida  in Oslo")] == [
         Entity(7, 10, "person", "Ida"),
@@ -126,6 +129,13 @@ def test_stray_spans_of_a_known_type_do_not_erase_it(learned):
         ("drugs.jsonl", {}, "read_documents"),
         ([*labelled("drug"), Document("we", [], ["city"], "last")], {}, "last is not annotated for 'drug'"),
         (labelled("drug"), {"epoch": 3}, "no argument 'epoch'"),
+        (labelled("drug"), {"dev": labelled("city")}, "dev data has no entity of"),
+        (labelled("drug"), {"self_entropy": "false"}, "type bool"),
+        (labelled("drug"), {"learning_rate": "1e-4"}, "type float"),
+        (labelled("drug"), {"per_device_train_batch_size": 0}, "above 0"),
+        (labelled("drug"), {"lr_scheduler_type": "steep"}, "steep"),
+        (labelled("drug"), {"confidence_thresholds": {"Person": 0.5}}, "names 'Person'"),
+        ([Document("aspirin", [Entity(0, 6, "drug")])], {}, "the first is 'aspiri'"),
         (labelled("drug"), {"epochs": 0}, "above 0"),
         (labelled("drug"), {"learning_rate": 1e30, "warmup_steps": 0}, "loss is nan"),
     ],
@@ -146,6 +156,8 @@ def test_a_backbone_or_option_that_does_not_fit_is_named(t5, tmp_path):
         (t5, {"method": "pointer"}, "needs BART"),
         (t5, {"method": "dpi"}, "pointer, prefix"),
         (t5, {"tuning": "lora"}, "no option 'tuning'"),
+        (t5, {"dynamic_prefix": "false"}, "type bool"),
+        (t5, {"instruction": "Find {kinds}"}, "needs {types}"),
         (t5, {"dtype": "float16"}, "overflows"),
     ]:
         with pytest.raises(IncrementalNERError, match=message):

@@ -26,14 +26,15 @@ FILLERS = ["we", "saw", "in", "with", "took", "and", "then", "left"]
 WORDS = [*NAMES, *FILLERS, *(name for names in NAMES.values() for name in names), "Find", "entities", "Types", "Text"]
 
 
-def toy_documents(count, seed=0):
+def toy_documents(count, seed=0, shuffled=True):
     """Sentences in which each type's word stands with probability 0.7, annotated for all three types."""
     draw = random.Random(seed)
     documents = []
     for number in range(count):
         words = [(word, None) for word in draw.sample(FILLERS, draw.randint(2, 4))]
         words += [(draw.choice(names), label) for label, names in NAMES.items() if draw.random() < 0.7]
-        draw.shuffle(words)
+        if shuffled:
+            draw.shuffle(words)
         text, entities = "", []
         for word, label in words:
             if label:

@@ -16,6 +16,10 @@ def split_tag(tag: str) -> tuple[str, str]:
     role = _PREFIXES.get(tag[:1].upper())
     if not tag or (role and tag[1:] in ("", "-", "_")):
         raise DataError(f"the tag {tag!r} names no type. Write the type into the tags, as in B-drug and I-drug.")
+    if not any(character.isalpha() for character in tag):
+        raise DataError(f"{tag!r} is not a tag. Outside an entity, write the letter O.")
+    if not (role and tag[1] in "-_") and tag[-2:] in ("-B", "-I"):
+        raise DataError(f"the tag {tag!r} has its type first. Write it as {tag[-1]}-{tag[:-2]}.")
     return (role, tag[2:]) if role and tag[1] in "-_" else ("", tag)
 
 

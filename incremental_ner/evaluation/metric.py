@@ -47,6 +47,8 @@ class IncrementalNERMetric(evaluate.Metric):
         if len(predictions) != len(references):
             raise DataError(f"There are {len(predictions)} predictions for {len(references)} references.")
         for number, (found, gold) in enumerate(zip(predictions, references, strict=True)):
+            if isinstance(found, str) or isinstance(gold, str):
+                raise DataError('Give a list for each text, as in [["B-person", "O"]].')
             if (_is_tags(found) or _is_tags(gold)) and len(found) != len(gold):
                 raise DataError(f"Text {number} has {len(found)} predicted tags and {len(gold)} gold ones.")
         super().add_batch(predictions=list(map(_records, predictions)), references=list(map(_records, references)))

@@ -52,7 +52,7 @@ def open_results(path: Path, settings: Settings, *, data: str, steps: int) -> di
             f"{path.parent} holds a run with other settings: {'; '.join(changes)}. "
             "Repeat its command to go on, or choose another --output_dir."
         )
-    return results
+    return {**results, "settings": fresh["settings"]}
 
 
 def with_step(results: dict[str, Any], step: dict[str, Any]) -> dict[str, Any]:

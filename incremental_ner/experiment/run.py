@@ -36,7 +36,7 @@ def run_experiment(settings: Settings) -> dict[str, Any]:
     output = Path(settings.training.output_dir)
     processes = settings.training.distributed_state
     if processes.device.type == "cpu" and torch.get_num_threads() == processes.num_processes == 1:
-        logger.warning("Running on one CPU thread. `accelerate launch --cpu` uses every core.")
+        logger.warning("Running on one CPU thread. For more, set OMP_NUM_THREADS, or unset it and launch with --cpu.")
     with writing_to(output) if processes.is_main_process else nullcontext():
         results = open_results(output / "results.json", settings, data=fingerprint(steps), steps=len(steps))
         processes.wait_for_everyone()

@@ -64,10 +64,7 @@ def parse_settings(command_line: Sequence[str]) -> Settings:
     defaults = {**default_arguments(method, options, device), **_checkpoints(training), "data_seed": 0}
     if training.get("fp16"):
         defaults["bf16"] = False
-    try:
-        arguments = IncrementalTrainingArguments(**{**defaults, **training})
-    except ValueError as error:
-        raise SettingsError(str(error)) from None
+    arguments = IncrementalTrainingArguments.from_values({**defaults, **training})
     if preset is not None:
         published = {} if "confidence_threshold" in given else preset.thresholds
         arguments.confidence_thresholds = published | {preset.name_of(k): v for k, v in arguments.deltas.items()}

@@ -6,7 +6,7 @@ from typing import Any
 
 def format_steps(steps: Sequence[Mapping[str, Any]]) -> str:
     """F1 in percent: a row for each type and for micro and macro, and a column for each step."""
-    rows = [["F1", *(f"step {number}" for number in range(1, len(steps) + 1))]]
+    rows = [["F1 (%)", *(f"step {number}" for number in range(1, len(steps) + 1))]]
     for label in steps[-1]["per_label"]:
         cells = [_percent(step["per_label"][label]["f1"]) if label in step["per_label"] else "" for step in steps]
         rows.append([label if label.isprintable() else repr(label), *cells])

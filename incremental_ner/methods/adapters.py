@@ -5,6 +5,8 @@ from typing import Any
 
 from peft import PeftModel
 
+from ..errors import ModelError
+
 
 def save_adapter(model: PeftModel, folder: Path) -> None:
     model.save_pretrained(str(folder), save_embedding_layers=False)
@@ -14,4 +16,9 @@ def save_adapter(model: PeftModel, folder: Path) -> None:
 def load_adapter(base: Any, folder: Path) -> PeftModel:
     # Without this file peft would unpickle adapter_model.bin.
     (folder / "adapter_model.safetensors").stat()
-    return PeftModel.from_pretrained(base, str(folder), torch_device="cpu", strict_adapter_check="error")
+    try:
+        return PeftModel.from_pretrained(base, str(folder), torch_device="cpu", strict_adapter_check="error")
+    except RuntimeError as error:
+        raise ModelError(
+            f"{folder} does not fit {base.name_or_path}. Give the backbone that it was trained on."
+        ) from error

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
+from ..checks import check_types
 from ..data.windows import Distribution, Span, Window, cut_windows
 from ..errors import ModelError, SettingsError
 from .backbone import Backbone
@@ -47,6 +48,7 @@ class MethodOptions:
     window_tokens: int = field(default=192, metadata={"help": "Longer texts are read in overlapping windows."})
 
     def __post_init__(self) -> None:
+        check_types(self, fields(self))
         if self.window_tokens < 32:
             raise SettingsError(f"window_tokens is {self.window_tokens}, but must be at least 32.")
 

@@ -18,6 +18,8 @@ def add_step(folder: Path, history: History, method: Method, training: dict[str,
     """Save `method` as the step after `history`'s last."""
     pending = _fresh_pending(folder)
     method.save(pending)
+    for file in pending.glob("*.safetensors"):  # safetensors lets only the owner read; the folder follows the umask.
+        file.chmod(pending.stat().st_mode & 0o666)
     weights = _weight_hashes(pending)
     parent = history.steps[-1].id if history.steps else None
     labels = list(method.labels[len(history.labels) :])

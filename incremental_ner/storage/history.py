@@ -70,8 +70,8 @@ class History:
             history = cls(manifest["method"], backbone, manifest["options"], steps)
         except OSError as error:
             raise ModelError(
-                f"{path} cannot be read: {error.strerror}. Give a folder that save_pretrained wrote; "
-                "to start from a pretrained model, use from_backbone."
+                f"{path} cannot be read: {error.strerror}. Give a folder that save_pretrained wrote, with step= for "
+                "an earlier step; to start from a pretrained model, use from_backbone."
             ) from None
         except (KeyError, TypeError, ValueError) as error:
             raise ModelError(f"{path} is damaged ({error!r}). Restore it from a copy.") from None

@@ -2,15 +2,25 @@
 
 import json
 import logging
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
 
 from transformers import Seq2SeqTrainingArguments
 
+from ..checks import check_types
 from ..errors import SettingsError
 from ..methods import Method
 
 logger = logging.getLogger(__name__)
+
+_POSITIVE = (
+    "learning_rate",
+    "num_train_epochs",
+    "per_device_train_batch_size",
+    "per_device_eval_batch_size",
+    "gradient_accumulation_steps",
+)
 
 
 def _argument(default: Any, text: str) -> Any:
@@ -37,7 +47,19 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
     loss_average: str = _argument("token", "token: every position counts alike. sentence: GenCNER's 1/L and 1/G.")
     constrained_loss: bool = _argument(True, "Take the softmax over well-formed symbols only, as decoding does.")
 
+    @classmethod
+    def from_values(cls, values: Mapping[str, Any]) -> Self:
+        """The constructor, with every fault in `values` reported as a `SettingsError`."""
+        if unknown := sorted(set(values) - {argument.name for argument in fields(cls)}):
+            raise SettingsError(f"There is no argument {unknown[0]!r}. IncrementalTrainingArguments has the names.")
+        try:
+            return cls(**values)
+        except (TypeError, ValueError) as error:
+            raise SettingsError(str(error)) from None
+
     def __post_init__(self) -> None:
+        checked = {*IncrementalTrainingArguments.__annotations__, *_POSITIVE}
+        check_types(self, [argument for argument in fields(self) if argument.name in checked])
         if isinstance(self.confidence_thresholds, str):
             self.confidence_thresholds = _parse_thresholds(self.confidence_thresholds)
         for value in [self.confidence_threshold, *self.deltas.values()]:
@@ -49,7 +71,7 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
         for name in ("distillation_weight", "gold_weight", "self_entropy_weight"):
             if getattr(self, name) < 0:
                 raise SettingsError(f"{name} is {getattr(self, name)}, but cannot be negative.")
-        for name in ("learning_rate", "num_train_epochs", "per_device_train_batch_size", "per_device_eval_batch_size"):
+        for name in _POSITIVE:
             if not getattr(self, name) > 0:
                 raise SettingsError(f"{name} is {getattr(self, name)}, but must be above 0.")
         if self.loss_average not in ("token", "sentence"):

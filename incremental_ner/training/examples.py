@@ -94,6 +94,12 @@ def make_examples(
         pseudo_entities=_by_label([span for target in targets for span, _ in target.pseudo]),
         thresholds=thresholds,
     )
+    if entities and report.lost_entities == report.gold_entities:
+        number, entity = entities[0]
+        raise DataError(
+            f"None of the {len(entities)} gold entities can be learned; the first is {entity.text!r} in document "
+            f"{documents[number].id or number}. An entity must be one run of whole words. Is its end exclusive?"
+        )
     return [Example(*pair) for pair in zip(targets, soft, strict=True)], report
 
 

@@ -47,3 +47,10 @@ def for_step(documents: Sequence[Document], labels: Sequence[str], *, known: Seq
         entities = [entity for entity in document.entities if entity.label in kept]
         prepared.append(replace(document, entities=entities, annotated_labels=annotated))
     return prepared
+
+
+def dev_for_step(documents: Sequence[Document], labels: Sequence[str], *, known: Sequence[str]) -> list[Document]:
+    """As `for_step`. Dev data with none of the step's types would choose the checkpoint that has learned least."""
+    if not set(labels) & set(labels_in(documents)):
+        raise DataError(f"The dev data has no entity of {list(labels)}. Its types are {labels_in(documents)}.")
+    return for_step(documents, labels, known=known)

@@ -107,8 +107,8 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
         self._mean_length = fmean(sum(x != IGNORE for x in e.target.labels) for e in self.train_dataset)
         if self.data_report.lost_entities and self.is_world_process_zero():
             logger.warning(
-                "The %s method cannot represent these entities of the training data: %s",
-                self.method.name,
+                "These gold entities are not learned: %s. They end inside a word, are discontinuous or too long, or "
+                "the method cannot tell them from an overlapping or earlier one.",
                 self.data_report.lost_entities,
             )
 

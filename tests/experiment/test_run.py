@@ -54,7 +54,8 @@ def test_the_same_command_goes_on_and_any_other_is_refused(command, corpus, tmp_
     with pytest.raises(IncrementalNERError, match="were not kept"):
         IncrementalNER.from_pretrained(tmp_path / "out/model", step=1)
     monkeypatch.setattr(run, "train_step", None)
-    assert run_experiment(parse_settings(command(**SHORT))) == whole
+    assert run_experiment(parse_settings(command(keep_only_last_step=True, **SHORT))) == whole
+    assert (whole["settings"]["stop_after_step"], whole["settings"]["keep_only_last_step"]) == (None, True)
 
 
 def test_the_seed_leaves_the_split_alone_and_the_data_seed_does_not(command):

@@ -36,7 +36,8 @@ def test_gencners_config_is_its_papers_recipe(bart):
 def test_a_file_gives_what_flags_give(command, tmp_path):
     values = {"learning_rate": "7e-5", "order": "city,drug", "eval_strategy": "no", "confidence_thresholds": "city=0.5"}
     expected = parse_settings(command(**values, distillation=False)).flags()
-    yaml = "learning_rate: 7e-5\norder: [city, drug]\neval_strategy: no\nconfidence_thresholds: {city: 0.5}\ndistillation: no"
+    yaml = "learning_rate: 7e-5\norder: [city, drug]\neval_strategy: no\n"
+    yaml += "confidence_thresholds: {city: 0.5}\ndistillation: no"
     for name, text in (("a.yaml", "\ufeff" + yaml), ("a.JSON", json.dumps({**values, "distillation": False}))):
         (tmp_path / name).write_text(text, encoding="utf-8")
         assert parse_settings([str(tmp_path / name), *command(learning_rate=None)]).flags() == expected

@@ -33,14 +33,24 @@ def read_conll(lines: Sequence[str]) -> list[Document]:
     width = Counter(len(row.cells) for row in tagged).most_common(1)[0][0]
     prefixed = any(row.cells[-1].upper() != "O" for row in tagged)
     header = next((r.line for r in filled if r.line < tagged[0].line and _HEADER.fullmatch(" ".join(r.cells))), 0)
-    documents = []
+    sentences = []
     for is_sentence, block in groupby(rows[header:], key=lambda row: bool(row.cells) and row.cells[0] != "-DOCSTART-"):
         words = [row for row in block if is_sentence and not _is_comment(row, width=width, prefixed=prefixed)]
         if words:
             _check(words, width=width, prefixed=prefixed)
-            tags = [row.cells[-1] for row in words]
-            documents.append(tagged_document([row.cells[0] for row in words], tags, id=str(len(documents))))
-    return documents
+            sentences.append(words)
+    if width > 2 and all(_is_numbered(rows) for rows in sentences):
+        raise DataError(
+            f"line {sentences[0][0].line}: the first column numbers the words. Keep only the word and tag columns."
+        )
+    return [
+        tagged_document([row.cells[0] for row in rows], [row.cells[-1] for row in rows], id=str(number))
+        for number, rows in enumerate(sentences)
+    ]
+
+
+def _is_numbered(rows: Sequence[_Row]) -> bool:
+    return all(re.fullmatch(r"\d+([-.]\d+)?", row.cells[0]) for row in rows)
 
 
 def _cells(line: str) -> list[str]:
@@ -57,8 +67,6 @@ def _is_comment(row: _Row, *, width: int, prefixed: bool) -> bool:
 
 
 def _check(rows: Sequence[_Row], *, width: int, prefixed: bool) -> None:
-    if width > 2 and len(rows) > 2 and all(row.cells[0] == str(n) for n, row in enumerate(rows, start=1)):
-        raise DataError(f"line {rows[0].line}: the first column numbers the words. Keep only the word and tag columns.")
     for line, cells in rows:
         try:
             if len(cells) == 1:

@@ -43,6 +43,8 @@ class PointerBartForEntityTriplets(BartPreTrainedModel, GenerationMixin):
         self.type_embeddings = nn.Embedding(len(config.entity_types), config.d_model)
         self.generation_config = _plain_generation_config(config)
         self.post_init()
+        # Tied to the shared table, and so absent from a checkpoint. `Trainer` would report them as missing.
+        self._keys_to_ignore_on_save = set(self.all_tied_weights_keys)
 
     def adjust_generation_fn(
         self, generation_config: GenerationConfig | None, *arguments: Any, **keywords: Any

@@ -42,6 +42,8 @@ class PrefixOptions(MethodOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.adapter_config()
+        if "{types}" not in self.instruction:
+            raise SettingsError(f"The instruction {self.instruction!r} needs {{types}}, where the type options go.")
 
     def adapter_config(self) -> DynamicPrefixConfig:
         return DynamicPrefixConfig(
