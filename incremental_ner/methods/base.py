@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -48,7 +48,7 @@ class MethodOptions:
     window_tokens: int = field(default=192, metadata={"help": "Longer texts are read in overlapping windows."})
 
     def __post_init__(self) -> None:
-        check_types(self, fields(self))
+        check_types(self, asdict(self))
         if self.window_tokens < 32:
             raise SettingsError(f"window_tokens is {self.window_tokens}, but must be at least 32.")
 

@@ -58,8 +58,7 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
             raise SettingsError(str(error)) from None
 
     def __post_init__(self) -> None:
-        checked = {*IncrementalTrainingArguments.__annotations__, *_POSITIVE}
-        check_types(self, [argument for argument in fields(self) if argument.name in checked])
+        check_types(self, [*IncrementalTrainingArguments.__annotations__, *_POSITIVE])
         if isinstance(self.confidence_thresholds, str):
             self.confidence_thresholds = _parse_thresholds(self.confidence_thresholds)
         for value in [self.confidence_threshold, *self.deltas.values()]:
