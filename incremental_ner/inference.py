@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from accelerate import PartialState
+from accelerate.state import PartialState
 from accelerate.utils import gather_object
 
 from .data.windows import Span, Window, drop_clashes

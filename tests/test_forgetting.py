@@ -10,7 +10,7 @@ from tests.tiny import toy_documents, write_conll
 def corpus(tmp_path_factory):
     folder = tmp_path_factory.mktemp("corpus")
     for seed, (name, count) in enumerate([("train", 1200), ("dev", 90), ("test", 100)]):
-        write_conll(folder / f"{name}.txt", toy_documents(count, seed))
+        write_conll(folder / f"{name}.txt", toy_documents(count, seed, shuffled=False))
     return folder
 
 

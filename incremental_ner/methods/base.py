@@ -73,7 +73,7 @@ class Method(ABC):
         self.model = model
         self.tokenizer = tokenizer
         self.labels = tuple(labels)
-        self.options = options or self.options_class()
+        self.options: Any = options or self.options_class()
         self.words = WordTokenizer(tokenizer)
         self.nested = False
         """Whether the model has learned from nested entities. If not, its predictions never overlap."""

@@ -85,7 +85,7 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
                 setattr(self, switch, defaults.get(switch, False))
         if self.label_smoothing_factor:
             raise SettingsError("label_smoothing_factor does not apply to entity targets. Leave it at 0.")
-        if self.metric_for_best_model in ("loss", "eval_loss"):
+        if self.metric_for_best_model in ("loss", "eval_loss"):  # type: ignore[has-type]
             logger.warning("The best checkpoint is chosen by overall_f1: a loss on dev would punish old types.")
             self.metric_for_best_model, self.greater_is_better = "overall_f1", True
         self.remove_unused_columns = False

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
-from accelerate import PartialState
+from accelerate.state import PartialState
 
 from ..data.windows import Distribution, Span, Window
 from ..documents import Document, Entity

@@ -20,6 +20,6 @@ def negative_copies(
         window = windows[number]
         cut = {word for span in gold[number] for word in range(span.first, span.last + 1)}
         if kept := [word for word in range(len(window.offsets)) if word not in cut]:
-            offsets, tokens = (tuple(column[word] for word in kept) for column in (window.offsets, window.tokens))
+            offsets, tokens = tuple(window.offsets[word] for word in kept), tuple(window.tokens[word] for word in kept)
             copies.append(Window(window.document, offsets, tokens, owned=range(0)))
     return copies

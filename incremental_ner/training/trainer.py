@@ -37,6 +37,9 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
     Given a bare model and tokenized rows instead, this is `Seq2SeqTrainer` with the self-entropy switch.
     """
 
+    train_dataset: Any
+    control: Any
+
     def __init__(
         self,
         model: Any = None,

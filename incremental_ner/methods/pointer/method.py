@@ -159,7 +159,7 @@ class PointerMethod(Method):
         inputs = self.pad_inputs([codec.input_ids for codec in codecs])
         inputs["source_ids"] = inputs.pop("input_ids")
         outputs = decode_greedily(self.model, grammars, input_ids=inputs["source_ids"], start=START, inputs=inputs)
-        return [codec.spans(*read) for codec, *read in zip(codecs, grammars, outputs, strict=True)]
+        return [codec.spans(grammar, output) for codec, grammar, output in zip(codecs, grammars, outputs, strict=True)]
 
     def soft_labels(self, targets: Sequence[Target]) -> list[dict[int, Distribution]]:
         """The distributions of the one-off prediction, as in the paper: pruning does not rescore what follows."""

@@ -29,13 +29,14 @@ class DynamicPrefixLayer(nn.Module, BaseTunerLayer):
 
     adapter_layer_names = ("dynamic_prefix_newest", "dynamic_prefix_network")
     other_param_names = ("dynamic_prefix_older",)
+    active_adapters: list[str]
 
     def __init__(self, base_layer: Any) -> None:
         super().__init__()
         self.base_layer = base_layer
         self.dynamic_prefix_older = nn.ParameterDict()
         self.dynamic_prefix_newest = nn.ParameterDict()
-        self.dynamic_prefix_network = nn.ModuleDict()
+        self.dynamic_prefix_network: Any = nn.ModuleDict()
         # Only this module changes its attention function. The model goes on making its usual masks.
         self._shared_config = base_layer.config
         base_layer.config = copy.copy(base_layer.config)
