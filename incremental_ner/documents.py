@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 from .errors import DataError
@@ -73,9 +74,11 @@ def _checked(entity: Entity, text: str) -> Entity:
     if not isinstance(entity, Entity):
         raise DataError(f"{entity!r} is not an Entity. Write Entity(start, end, label).")
     place = f"the entity [{entity.start!r}, {entity.end!r}]"
-    pieces = [tuple(fragment) for fragment in entity.fragments] or [(entity.start, entity.end)]
-    if not all(type(offset) is int for piece in [(entity.start, entity.end), *pieces] for offset in piece):
-        raise DataError(f"{place} has offsets that are not whole numbers.")
+    pieces = list(entity.fragments) or [(entity.start, entity.end)]
+    if not all(isinstance(n, Real) and n % 1 == 0 for piece in [(entity.start, entity.end), *pieces] for n in piece):
+        raise DataError(f"{place} has offsets that are not whole numbers, written without quotes.")
+    entity = replace(entity, start=int(entity.start), end=int(entity.end))  # pandas writes 3 as 3.0.
+    pieces = [(int(start), int(end)) for start, end in pieces]
     if not isinstance(entity.label, str) or not entity.label.strip():
         raise DataError(f"{place} has the label {entity.label!r}. Give it a type's name.")
     if any(not 0 <= start < end for start, end in pieces):
@@ -91,6 +94,6 @@ def _checked(entity: Entity, text: str) -> Entity:
         raise DataError(f"{place} covers only white space. Remove it or correct its offsets.")
     label = entity.label.strip()
     if len(pieces) > 1:
-        return replace(entity, label=label, text=found, fragments=tuple((start, end) for start, end in pieces))
+        return replace(entity, label=label, text=found, fragments=tuple(pieces))
     start = entity.start + len(found) - len(found.lstrip())
     return Entity(start, start + len(found.strip()), label, found.strip(), entity.score)

@@ -4,7 +4,7 @@ from incremental_ner import Document, Entity, IncrementalNERError
 
 
 def test_entities_are_trimmed_quoted_sorted_and_kept_once():
-    document = Document("Ida took it", [Entity(8, 11, "drug"), Entity(0, 4, "person"), Entity(0, 3, "person")])
+    document = Document("Ida took it", [Entity(8.0, 11.0, "drug"), Entity(0, 4, "person"), Entity(0, 3, "person")])
     assert document.entities == (Entity(0, 3, "person", "Ida"), Entity(9, 11, "drug", "it"))
 
 
@@ -18,6 +18,7 @@ def test_entities_are_trimmed_quoted_sorted_and_kept_once():
         (Entity(0, 3, "x", "Eva"), "quotes 'Eva', but the text there is 'Ida'"),
         (Entity(3, 4, "x"), "white space"),
         (Entity(0, 3, ""), "label"),
+        (Entity(0.5, 3, "x"), "whole numbers"),
         (Entity("0", 3, "x"), "whole numbers"),
         (Entity(0, 8, "x", fragments=((0, 3), (4, 6))), "fragment"),
         ((0, 3, "x"), "not an Entity"),

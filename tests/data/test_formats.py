@@ -1,4 +1,5 @@
 import json
+import re
 
 import datasets
 import pytest
@@ -58,6 +59,7 @@ def test_neighbouring_entities_stay_apart(tmp_path, tags):
         CLEAN.replace("\n", " \t\n"),
         CLEAN.replace("\n\n", "\n\n\n \n"),
         CLEAN.strip(),
+        re.sub(r"(\S+)", r'"\1"', CLEAN),
         "\ufeff" + CLEAN,
         "-DOCSTART- -X- -X- O\n\n" + CLEAN,
         "# text = Ida Berg left\n# note\n" + CLEAN,

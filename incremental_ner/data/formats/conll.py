@@ -57,6 +57,8 @@ def _cells(line: str) -> list[str]:
     if not line.strip():
         return []
     cells = line.split("\t") if "\t" in line.strip() else line.split(" ")
+    if all(len(cell) > 1 and cell[0] == cell[-1] == '"' for cell in cells):  # A spreadsheet's "quote all".
+        cells = [cell[1:-1].replace('""', '"') for cell in cells]
     return [cell.strip() or cell for cell in cells if cell.strip(" ")]
 
 
