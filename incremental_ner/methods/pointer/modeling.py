@@ -100,7 +100,7 @@ class PointerBartForEntityTriplets(BartPreTrainedModel, GenerationMixin):
         if source is None or decoder_input_ids is None:
             raise SettingsError("The pointer needs input_ids or source_ids, and labels or decoder_input_ids.")
         keywords["return_dict"] = True
-        items = keywords.pop("num_items_in_batch", None)
+        items, width = keywords.pop("num_items_in_batch", None), keywords.pop("logits_width", 0)
         embed = self.get_input_embeddings()
         config = self.config
         specials = embed(source.new_tensor([config.bos_token_id, config.pad_token_id, config.eos_token_id]))
@@ -128,6 +128,8 @@ class PointerBartForEntityTriplets(BartPreTrainedModel, GenerationMixin):
             types / embed.embed_scale,
             attention_mask,
         )
+        if width > logits.shape[-1]:
+            logits = nn.functional.pad(logits, (0, width - logits.shape[-1]), value=-torch.inf)
         loss = None
         if labels is not None:
             total = nn.functional.cross_entropy(logits.transpose(1, 2), labels, reduction="sum")
@@ -178,18 +180,24 @@ class PointerBartForEntityTriplets(BartPreTrainedModel, GenerationMixin):
         if keywords.get("generation_config") is None:
             keywords.update(decoder_start_token_id=START, pad_token_id=PAD, eos_token_id=END)
         keywords.pop("labels", None)
+        if (
+            keywords.get("num_beams") or (keywords.get("generation_config") or self.generation_config).num_beams or 1
+        ) > 1:
+            keywords["logits_width"] = config.vocab_size  # Beam search in transformers 5.17 assumes it.
         processors = LogitsProcessorList([constraint, *(logits_processor or [])])
         return super().generate(input_ids, source_ids=input_ids, logits_processor=processors, **keywords)
 
     def _prepare_encoder_decoder_kwargs_for_generation(
         self, inputs: Tensor, keywords: dict[str, Any], *arguments: Any, **others: Any
     ) -> dict[str, Any]:
-        source_ids = keywords.pop("source_ids")
+        ours = {name: keywords.pop(name) for name in ("source_ids", "logits_width") if name in keywords}
         prepared = super()._prepare_encoder_decoder_kwargs_for_generation(inputs, keywords, *arguments, **others)
-        return {**prepared, "source_ids": source_ids}
+        return {**prepared, **ours}
 
     def _validate_model_kwargs(self, keywords: dict[str, Any]) -> None:
-        super()._validate_model_kwargs({name: value for name, value in keywords.items() if name != CACHE})
+        super()._validate_model_kwargs(
+            {name: value for name, value in keywords.items() if name not in (CACHE, "logits_width")}
+        )
 
 
 def _plain_generation_config(config: PointerBartConfig) -> GenerationConfig:
