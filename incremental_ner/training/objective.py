@@ -43,15 +43,16 @@ def loss_terms(
     mean_length: float,
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """The loss, and each of its terms before weighting. `mean_length` is that of the step's targets."""
-    labels = batch["labels"]
     allowed = None
     if arguments.constrained_loss and "allowed" in batch:
+        logits, batch = _without_unused_classes(logits, batch)
         allowed = torch.zeros_like(logits, dtype=torch.bool).scatter_(-1, batch["allowed"], True)
     log_probs = losses.log_probabilities(logits, allowed=allowed)
 
     def weights(mask: Tensor) -> Tensor:
         return losses.position_weights(mask, length=mean_length if arguments.loss_average == "token" else None)
 
+    labels = batch["labels"]
     real = labels != IGNORE
     distilled = batch["teacher_probabilities"].sum(-1) > 0 if has_teacher else torch.zeros_like(real)
     pseudo = batch["pseudo"] & ~distilled if has_teacher else torch.zeros_like(real)
@@ -72,3 +73,11 @@ def loss_terms(
         terms["self_entropy_loss"] = losses.self_entropy(log_probs, weights=weights(real))
         loss = loss + arguments.self_entropy_weight * terms["self_entropy_loss"]
     return loss, terms
+
+
+def _without_unused_classes(logits: Tensor, batch: Mapping[str, Any]) -> tuple[Tensor, dict[str, Any]]:
+    """Keep the classes that the batch names, numbered anew: a few hundred of a vocabulary's 32,000."""
+    numbered = {name: batch[name] for name in ("allowed", "labels", "teacher_classes") if name in batch}
+    used = torch.cat([classes.flatten() for classes in numbered.values()]).clamp(min=0).unique()
+    renumbered = {name: torch.searchsorted(used, old).where(old != IGNORE, IGNORE) for name, old in numbered.items()}
+    return logits[..., used], {**batch, **renumbered}
