@@ -10,8 +10,8 @@ from .data.windows import Span, Window, drop_clashes
 from .documents import Entity
 from .methods import Method
 
-BATCH_SIZE = 256
-BATCH_TOKENS = 4096
+BATCH_SIZE = 512
+BATCH_TOKENS = 16384
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from incremental_ner.data.windows import Span
-from incremental_ner.methods.decoding import Decoded
+from incremental_ner.methods.decoding.distributions import Decoded
 from incremental_ner.methods.pointer.codec import PointerCodec
 from tests.tiny import start
 

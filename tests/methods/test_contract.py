@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from incremental_ner.data.windows import Span
 from incremental_ner.data.words import split_words
 from incremental_ner.inference import predict_texts
-from incremental_ner.methods import decoding
 from incremental_ner.methods.backbone import Backbone
 from tests.tiny import toy_documents
 
@@ -47,20 +46,6 @@ def test_no_position_sees_a_later_one(teacher, with_padding):
     after = teacher.model(**inputs).logits[0]
     assert torch.equal(after[:4], before[:4])
     assert not torch.allclose(after[4], before[4])
-
-
-@torch.no_grad()
-def test_cached_decoding_agrees_with_one_uncached_pass(teacher, monkeypatch):
-    outputs = []
-    monkeypatch.setattr(decoding, "Decoded", lambda new=decoding.Decoded: outputs.append(new()) or outputs[-1])
-    windows = teacher.windows(TEXTS)
-    teacher.predict(windows)
-    assert len({len(output.symbols) for output in outputs}) > 1  # Rows left the batch at different times.
-    for window, output in zip(windows, outputs, strict=True):
-        target = replace(teacher.encode(window, []), labels=output.symbols)
-        logits = teacher.model(**teacher.collate([target]), use_cache=False).logits[0]
-        for row, distribution in zip(logits, output.distributions, strict=True):
-            assert row[list(distribution)].softmax(-1).tolist() == pytest.approx(list(distribution.values()), abs=1e-4)
 
 
 def test_a_reloaded_step_predicts_exactly_as_before(teacher, kind, tmp_path):

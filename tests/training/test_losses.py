@@ -7,7 +7,7 @@ import torch
 
 from incremental_ner.data.windows import Span
 from incremental_ner.methods.base import Target
-from incremental_ner.methods.decoding import Decoded, without_end
+from incremental_ner.methods.decoding.distributions import Decoded, without_end
 from incremental_ner.training.examples import Example
 from incremental_ner.training.objective import loss_terms, supervision
 from incremental_ner.training.pseudo_labels import confidence_thresholds, fill_in, prune

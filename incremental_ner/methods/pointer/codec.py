@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ...data.windows import Span, Window
 from ..base import Target
-from ..decoding import Decoded, allowed_along
+from ..decoding.distributions import Decoded, allowed_along
 from .config import END, PointerBartConfig
 from .generation import grammar_for
 from .grammar import TripletGrammar

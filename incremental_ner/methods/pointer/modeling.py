@@ -1,5 +1,6 @@
 """BART with a pointer in place of its language-model head (GenCNER, eq. 1 to 7)."""
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,9 +20,12 @@ from transformers import (
 from transformers.modeling_outputs import Seq2SeqLMOutput
 
 from ...errors import SettingsError
-from ..decoding import CACHE
-from .config import END, FIRST_POSITION, PAD, START, PointerBartConfig
+from .config import END, PAD, START, PointerBartConfig
 from .generation import TripletConstraint
+from .symbols import IndexSymbols
+
+# The supported versions of transformers have two names for the decoder's cache.
+CACHE = "cache" if "cache" in inspect.signature(Seq2SeqLMOutput).parameters else "past_key_values"
 
 
 class PointerBartForEntityTriplets(BartPreTrainedModel, GenerationMixin):
@@ -101,33 +105,20 @@ class PointerBartForEntityTriplets(BartPreTrainedModel, GenerationMixin):
             raise SettingsError("The pointer needs input_ids or source_ids, and labels or decoder_input_ids.")
         keywords["return_dict"] = True
         items, width = keywords.pop("num_items_in_batch", None), keywords.pop("logits_width", 0)
-        embed = self.get_input_embeddings()
-        config = self.config
-        specials = embed(source.new_tensor([config.bos_token_id, config.pad_token_id, config.eos_token_id]))
-        types = self.type_embeddings(torch.arange(len(config.entity_types), device=source.device)) * embed.embed_scale
-        tokens = embed(source)
         if encoder_outputs is None:
             wanted = {name: value for name, value in keywords.items() if name.startswith("output_")}
             encoder_outputs = self.model.encoder(input_ids=source, attention_mask=attention_mask, **wanted)
-        keys = self.key_projection(encoder_outputs[0])
-        positions = tokens + keys if config.contextual_inputs else tokens
+        symbols = self.index_symbols(source, encoder_outputs[0])
+        rows = torch.arange(len(source), device=source.device)[:, None]
         outputs = self.model(
             attention_mask=attention_mask,
-            decoder_inputs_embeds=self._embed_indices(decoder_input_ids, specials, positions, types),
+            decoder_inputs_embeds=symbols.embed(rows, decoder_input_ids),
             decoder_attention_mask=decoder_attention_mask,
             encoder_outputs=encoder_outputs,
             use_cache=use_cache,
             **keywords,
         )
-        if config.average_keys:
-            keys = (keys + tokens / embed.embed_scale) / 2
-        logits = self._score(
-            outputs.last_hidden_state,
-            specials[END:] / embed.embed_scale,
-            keys,
-            types / embed.embed_scale,
-            attention_mask,
-        )
+        logits = symbols.score_all(outputs.last_hidden_state, attention_mask)
         if width > logits.shape[-1]:
             logits = nn.functional.pad(logits, (0, width - logits.shape[-1]), value=-torch.inf)
         loss = None
@@ -137,24 +128,24 @@ class PointerBartForEntityTriplets(BartPreTrainedModel, GenerationMixin):
         extras = {name: value for name, value in outputs.items() if name != "last_hidden_state"}
         return Seq2SeqLMOutput(loss=loss, logits=logits, **extras)
 
-    def _embed_indices(self, indices: Tensor, specials: Tensor, tokens: Tensor, types: Tensor) -> Tensor:
-        """The embedding of the token that each index stands for (eq. 2): (batch, target, width)."""
-        batch, length, width = tokens.shape
-        table = torch.cat([specials.expand(batch, -1, -1), tokens, types.expand(batch, -1, -1)], dim=1)
-        is_type = indices >= self.config.first_type_index
-        rows = torch.where(is_type, indices - self.config.max_position_embeddings + length, indices)
-        return table.gather(1, rows[..., None].expand(-1, -1, width))
+    def index_symbols(self, source: Tensor, states: Tensor) -> IndexSymbols:
+        """source: (batch, source), the input ids. states: (batch, source, width), the encoder's."""
+        config, embed = self.config, self.get_input_embeddings()
+        specials = embed(source.new_tensor([config.bos_token_id, config.pad_token_id, config.eos_token_id]))
+        types = self.type_embeddings(torch.arange(len(config.entity_types), device=source.device))
+        tokens, projected, scale = embed(source), self.key_projection(states), embed.embed_scale
 
-    def _score(self, states: Tensor, end: Tensor, keys: Tensor, types: Tensor, mask: Tensor | None) -> Tensor:
-        """Eq. 6, with one more index for the end. Always in float32: these products are too large for bfloat16."""
-        with torch.autocast(states.device.type, enabled=False):
-            states, never = states.float(), torch.finfo(torch.float32).min
-            positions = states @ keys.float().transpose(1, 2)
-            if mask is not None:
-                positions = positions.masked_fill(mask[:, None, :] == 0, never)
-            known = torch.cat([states @ end.float().T, positions], dim=-1)
-            unused = self.config.first_type_index - FIRST_POSITION - keys.shape[1]
-            return torch.cat([nn.functional.pad(known, (END, unused), value=never), states @ types.float().T], dim=-1)
+        def joined(first: Tensor, positions: Tensor, last: Tensor) -> Tensor:
+            return torch.cat([first.expand(len(source), -1, -1), positions, last.expand(len(source), -1, -1)], dim=1)
+
+        inputs = tokens + projected if config.contextual_inputs else tokens
+        keys = (projected + tokens / scale) / 2 if config.average_keys else projected
+        return IndexSymbols(
+            inputs=joined(specials, inputs, types * scale),
+            keys=joined(specials / scale, keys, types),
+            source_length=source.shape[1],
+            first_type_index=config.first_type_index,
+        )
 
     def generate(
         self,

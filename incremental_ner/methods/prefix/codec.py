@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ...data.windows import Span, Window
 from ..base import Target
-from ..decoding import Decoded, allowed_along
+from ..decoding.distributions import Decoded, allowed_along
 from ..tokens import WordTokenizer
 from .grammar import BracketGrammar, Tokens
 

@@ -63,11 +63,13 @@ class DynamicPrefixLayer(nn.Module, BaseTunerLayer):
             newest = newest + self.dynamic_prefix_network[adapter]()
         return torch.cat([self.dynamic_prefix_older[adapter], newest])
 
-    def forward(self, *arguments: Any, **keywords: Any) -> Any:
+    def in_use(self) -> Tensor | None:
+        """The prefixes of all active adapters."""
         active = [name for name in self.active_adapters if name in self.dynamic_prefix_newest]
-        if active and not self.disable_adapters:
-            keywords["dynamic_prefix"] = torch.cat([self.prefixes(name) for name in active])
-        return self.base_layer(*arguments, **keywords)
+        return torch.cat([self.prefixes(name) for name in active]) if active and not self.disable_adapters else None
+
+    def forward(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.base_layer(*arguments, dynamic_prefix=self.in_use(), **keywords)
 
     def unload_and_optionally_merge_module(self, **_: Any) -> nn.Module:
         self.base_layer.config = self._shared_config
@@ -77,3 +79,9 @@ class DynamicPrefixLayer(nn.Module, BaseTunerLayer):
     def _key_weight(self) -> Tensor:
         attention = self.base_layer
         return (attention.k if hasattr(attention, "k") else attention.k_proj).weight
+
+
+def active_prefixes(model: nn.Module) -> dict[nn.Module, Tensor]:
+    """The prefixes in use, by the layer that holds them."""
+    layers = (module for module in model.modules() if isinstance(module, DynamicPrefixLayer))
+    return {layer: prefixes for layer in layers if (prefixes := layer.in_use()) is not None}

@@ -16,13 +16,18 @@ from ...errors import SettingsError
 from ..adapters import load_adapter, save_adapter
 from ..backbone import Backbone
 from ..base import IGNORE, Method, MethodOptions, Target, pad
-from ..decoding import allowed_along, decode_greedily, distributions_over, without_end
+from ..decoding.distributions import allowed_along, as_pairs, distributions_over, without_end
+from ..decoding.greedy import decode_greedily, encode
+from ..decoding.stepping import SteppingBart, SteppingT5
 from ..tokens import MAX_WORD_TOKENS
 from .codec import PrefixCodec
 from .config import DynamicPrefixConfig
+from .layer import active_prefixes
+from .symbols import TokenSymbols
 from .tuner import ATTENTIONS
 
 DISTILLED_TOKENS = 8
+_DECODERS = {"t5": SteppingT5, "bart": SteppingBart}
 _DROPOUTS = {"t5": ["dropout_rate"], "bart": ["dropout", "attention_dropout", "activation_dropout"]}
 
 
@@ -144,15 +149,18 @@ class PrefixMethod(Method):
             "decoder_input_ids": self.model.prepare_decoder_input_ids_from_labels(labels),
         }
 
+    @torch.no_grad()
     def predict(self, windows: Sequence[Window]) -> list[list[Span]]:
         grammars = [self.codec.grammar(window) for window in windows]
         inputs = self.pad_inputs([self.codec.input_ids(window) for window in windows])
+        source, mask = (inputs[name].to(self.model.device) for name in ("input_ids", "attention_mask"))
+        config, stack = self.model.config, self.model.get_decoder()
+        states = encode(self.model.get_encoder(), source, mask)
         outputs = decode_greedily(
-            self.model,
+            _DECODERS[config.model_type](stack, states, mask, active_prefixes(stack)),
+            TokenSymbols(self.model),
             grammars,
-            input_ids=inputs.pop("input_ids"),
-            start=self.model.config.decoder_start_token_id,
-            inputs=inputs,
+            start=config.decoder_start_token_id,
             max_length=self.codec.max_length,
         )
         return [self.codec.spans(*read) for read in zip(grammars, outputs, strict=True)]
@@ -167,7 +175,8 @@ class PrefixMethod(Method):
             for span, positions in target.pseudo:
                 part = slice(positions.start, positions.stop)
                 allowed = allowed_along(self.codec.grammar(target.window, _cursor(target, span)), target.labels[part])
-                for position, distribution in zip(positions, distributions_over(logits[part], allowed), strict=True):
+                scores = logits[part][as_pairs(allowed, logits.device)]
+                for position, distribution in zip(positions, distributions_over(scores, allowed), strict=True):
                     soft[position] = without_end(distribution, self.codec.end, top=DISTILLED_TOKENS)
             results.append(soft)
         return results

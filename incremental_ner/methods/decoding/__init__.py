@@ -1,0 +1,1 @@
+"""Greedy decoding that cannot be wrong in form."""

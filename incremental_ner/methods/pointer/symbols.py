@@ -1,0 +1,46 @@
+"""What each output index means for one batch of sources."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from .config import END, FIRST_POSITION
+
+
+@dataclass(frozen=True)
+class IndexSymbols:
+    """What the decoder reads for an index (GenCNER, eq. 2), and the key that scores it (eq. 6).
+
+    inputs, keys: (batch, slots, width). The slots are the special indices, the source's positions, and the types.
+    Scores are always in float32: these products are too large for bfloat16.
+    """
+
+    inputs: Tensor
+    keys: Tensor
+    source_length: int
+    first_type_index: int
+
+    def embed(self, rows: Tensor, symbols: Tensor) -> Tensor:
+        return self.inputs[rows, self._slots(symbols)]
+
+    def score(self, states: Tensor, rows: Tensor, symbols: Tensor) -> Tensor:
+        return (states.float() * self.keys[rows, self._slots(symbols)].float()).sum(-1)
+
+    def score_all(self, states: Tensor, attention_mask: Tensor | None) -> Tensor:
+        """(batch, target, width) to (batch, target, indices). An index that stands for nothing gets the least score."""
+        never, first_type = torch.finfo(torch.float32).min, FIRST_POSITION + self.source_length
+        with torch.autocast(states.device.type, enabled=False):
+            scores = states.float() @ self.keys.float().mT
+        end, positions, types = scores[..., END:].tensor_split([FIRST_POSITION - END, first_type - END], dim=-1)
+        if attention_mask is not None:
+            positions = positions.masked_fill(attention_mask[:, None, :] == 0, never)
+        known = nn.functional.pad(torch.cat([end, positions], dim=-1), (END, self._unused), value=never)
+        return torch.cat([known, types], dim=-1)
+
+    @property
+    def _unused(self) -> int:
+        return self.first_type_index - FIRST_POSITION - self.source_length
+
+    def _slots(self, symbols: Tensor) -> Tensor:
+        return torch.where(symbols >= self.first_type_index, symbols - self._unused, symbols)
