@@ -4,6 +4,7 @@ import copy
 import logging
 import time
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -24,6 +25,7 @@ from .averaging import average_with, trainable_weights
 from .checkpoints import load_trainable, save_trainable
 from .examples import DataReport, Example, make_examples
 from .objective import loss_terms, supervision
+from .precision import backbone_in_bfloat16
 from .validation import Validation
 
 logger = logging.getLogger(__name__)
@@ -76,7 +78,8 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
         self.prepare_examples()
         most = self.args.weight_averaging
         start = trainable_weights(self.model) if most and self._validation.old_labels else None
-        output = super().train(*arguments, **keywords)
+        with self._precision():
+            output = super().train(*arguments, **keywords)
         if start is not None:
             self.averaged_share = average_with(
                 self.model,
@@ -167,7 +170,7 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
             return super().predict(test_dataset, ignore_keys, metric_key_prefix, **keywords)
         started = time.time()
         documents = as_documents(test_dataset)
-        with self.accelerator.autocast():
+        with self._precision(), self.accelerator.autocast():
             found = self._predict(self.method, documents)
         validation = self._validation if test_dataset is self.eval_dataset else Validation()
         metrics = validation.metrics(documents, found, self.method.labels)
@@ -191,6 +194,11 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
             return super()._get_train_sampler(train_dataset)
         lengths = [len(example.target.input_ids) for example in self.train_dataset]
         return LengthGroupedSampler(self.args.train_batch_size * self.args.gradient_accumulation_steps, lengths=lengths)
+
+    def _precision(self) -> AbstractContextManager[None]:
+        whole = not (self.is_fsdp_enabled or self.is_deepspeed_enabled)
+        mixed = self.method is not None and self.accelerator.mixed_precision == "bf16"
+        return backbone_in_bfloat16(self.model) if mixed and whole else nullcontext()
 
     def _collate(self, examples: Sequence[Example]) -> dict[str, Any]:
         assert self.method is not None
