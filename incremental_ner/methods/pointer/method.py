@@ -16,7 +16,7 @@ from ...errors import SettingsError
 from ..adapters import load_adapter, save_adapter
 from ..backbone import Backbone, in_own_memory
 from ..base import IGNORE, Method, MethodOptions, Target, pad
-from ..decoding.distributions import without_end
+from ..decoding.distributions import Decoded, Grammar, without_end
 from ..decoding.greedy import decode_greedily, encode
 from ..decoding.stepping import SteppingBart
 from .codec import PointerCodec
@@ -155,16 +155,19 @@ class PointerMethod(Method):
             "decoder_input_ids": self.model.prepare_decoder_input_ids_from_labels(labels),
         }
 
-    @torch.no_grad()
     def predict(self, windows: Sequence[Window]) -> list[list[Span]]:
         codecs = [PointerCodec(self.model.config, window) for window in windows]
         grammars = [codec.grammar() for codec in codecs]
-        inputs = self.pad_inputs([codec.input_ids for codec in codecs])
+        outputs = self.decode([codec.input_ids for codec in codecs], grammars)
+        return [codec.spans(grammar, output) for codec, grammar, output in zip(codecs, grammars, outputs, strict=True)]
+
+    @torch.no_grad()
+    def decode(self, sources: Sequence[Sequence[int]], grammars: Sequence[Grammar]) -> list[Decoded]:
+        inputs = self.pad_inputs(sources)
         source, mask = (inputs[name].to(self.model.device) for name in ("input_ids", "attention_mask"))
         states = encode(self.model.get_encoder(), source, mask)
         symbols = self.model.index_symbols(source, states)
-        outputs = decode_greedily(SteppingBart(self.model.get_decoder(), states, mask), symbols, grammars, start=START)
-        return [codec.spans(grammar, output) for codec, grammar, output in zip(codecs, grammars, outputs, strict=True)]
+        return decode_greedily(SteppingBart(self.model.get_decoder(), states, mask), symbols, grammars, start=START)
 
     def soft_labels(self, targets: Sequence[Target]) -> list[dict[int, Distribution]]:
         """The distributions of the one-off prediction, as in the paper: pruning does not rescore what follows."""

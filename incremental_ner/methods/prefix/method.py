@@ -16,7 +16,7 @@ from ...errors import SettingsError
 from ..adapters import load_adapter, save_adapter
 from ..backbone import Backbone
 from ..base import IGNORE, Method, MethodOptions, Target, pad
-from ..decoding.distributions import allowed_along, as_pairs, distributions_over, without_end
+from ..decoding.distributions import Decoded, Grammar, allowed_along, as_pairs, distributions_over, without_end
 from ..decoding.greedy import decode_greedily, encode
 from ..decoding.stepping import SteppingBart, SteppingT5
 from ..tokens import MAX_WORD_TOKENS
@@ -149,21 +149,24 @@ class PrefixMethod(Method):
             "decoder_input_ids": self.model.prepare_decoder_input_ids_from_labels(labels),
         }
 
-    @torch.no_grad()
     def predict(self, windows: Sequence[Window]) -> list[list[Span]]:
         grammars = [self.codec.grammar(window) for window in windows]
-        inputs = self.pad_inputs([self.codec.input_ids(window) for window in windows])
+        outputs = self.decode([self.codec.input_ids(window) for window in windows], grammars)
+        return [self.codec.spans(*read) for read in zip(grammars, outputs, strict=True)]
+
+    @torch.no_grad()
+    def decode(self, sources: Sequence[Sequence[int]], grammars: Sequence[Grammar]) -> list[Decoded]:
+        inputs = self.pad_inputs(sources)
         source, mask = (inputs[name].to(self.model.device) for name in ("input_ids", "attention_mask"))
         config, stack = self.model.config, self.model.get_decoder()
         states = encode(self.model.get_encoder(), source, mask)
-        outputs = decode_greedily(
+        return decode_greedily(
             _DECODERS[config.model_type](stack, states, mask, active_prefixes(stack)),
             TokenSymbols(self.model),
             grammars,
             start=config.decoder_start_token_id,
             max_length=self.codec.max_length,
         )
-        return [self.codec.spans(*read) for read in zip(grammars, outputs, strict=True)]
 
     @torch.no_grad()
     def soft_labels(self, targets: Sequence[Target]) -> list[dict[int, Distribution]]:

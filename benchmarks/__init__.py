@@ -1,0 +1,1 @@
+"""Measurements that need real models, a corpus, or minutes."""

@@ -1,0 +1,90 @@
+"""What prediction is measured against: stock `generate`, and the encoder alone."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import GenerationMixin, LogitsProcessor, LogitsProcessorList
+
+from incremental_ner import Entity
+from incremental_ner.inference import predict_texts
+from incremental_ner.methods.decoding.distributions import Decoded, Grammar, as_pairs, distributions_over
+from incremental_ner.methods.decoding.greedy import CPU_ENCODER_TOKENS
+from incremental_ner.methods.pointer.config import END, PAD, START
+
+GPU_ENCODER_TOKENS = 16384
+_PLAIN = {  # In place of what BART's checkpoints ask for.
+    "num_beams": 1,
+    "no_repeat_ngram_size": 0,
+    "forced_bos_token_id": None,
+    "forced_eos_token_id": None,
+    "max_length": 1024,
+}
+
+
+class _Constraint(LogitsProcessor):
+    """Greedy search within each row's grammar. It does for a row what our own loop does, and no more."""
+
+    def __init__(self, grammars: Sequence[Grammar]) -> None:
+        self._grammars = grammars
+        self.outputs = [Decoded() for _ in grammars]
+
+    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
+        going = {row: options for row, grammar in enumerate(self._grammars) if (options := grammar.allowed())}
+        allowed = list(going.values())
+        places, symbols = as_pairs(allowed, scores.device)
+        rows = places.new_tensor(list(going))
+        for row, distribution in zip(going, distributions_over(scores[rows[places], symbols], allowed), strict=True):
+            symbol = max(distribution, key=distribution.__getitem__)
+            self.outputs[row].symbols.append(symbol)
+            self.outputs[row].distributions.append(distribution)
+            self._grammars[row].advance(symbol)
+        chosen = rows.new_tensor([self.outputs[row].symbols[-1] for row in going])
+        return torch.full_like(scores, -torch.inf).index_put_((rows, chosen), scores.new_zeros(()))
+
+
+def through_generate(method: Any) -> Any:
+    """The method, with the same weights and grammars, decoding by cached greedy `generate`."""
+
+    def decode(sources: Sequence[Sequence[int]], grammars: Sequence[Grammar]) -> list[Decoded]:
+        model = getattr(method.model, "get_base_model", lambda: method.model)()
+        inputs = {name: tensor.to(model.device) for name, tensor in method.pad_inputs(sources).items()}
+        start, pad, end = model.config.decoder_start_token_id, model.config.pad_token_id, model.config.eos_token_id
+        if method.name == "pointer":
+            start, pad, end, inputs["source_ids"] = START, PAD, END, inputs["input_ids"]
+        tokens = {"decoder_start_token_id": start, "pad_token_id": pad, "eos_token_id": end}
+        constraint = _Constraint(grammars)
+        GenerationMixin.generate(
+            model, **inputs, **tokens, **_PLAIN, logits_processor=LogitsProcessorList([constraint])
+        )
+        return constraint.outputs
+
+    stock = copy.copy(method)
+    stock.decode = decode
+    return stock
+
+
+def in_file_order(method: Any, texts: Sequence[str], batch_size: int) -> list[list[Entity]]:
+    batches = (texts[first : first + batch_size] for first in range(0, len(texts), batch_size))
+    return [entities for batch in batches for entities in predict_texts(method, batch, batch_size=batch_size)]
+
+
+def encoder_alone(method: Any, texts: Sequence[str]) -> Callable[[], None]:
+    """The floor: the encoder's pass over batches that are already tokenized, sorted and padded."""
+    device = method.model.device
+    budget = CPU_ENCODER_TOKENS if device.type == "cpu" else GPU_ENCODER_TOKENS
+    groups: list[list[list[int]]] = [[]]
+    for source in sorted((method.encode(window, []).input_ids for window in method.windows(texts)), key=len):
+        if groups[-1] and (len(groups[-1]) + 1) * len(source) > budget:
+            groups.append([])
+        groups[-1].append(source)
+    batches = [{name: tensor.to(device) for name, tensor in method.pad_inputs(group).items()} for group in groups]
+
+    @torch.no_grad()
+    def run() -> None:
+        for batch in batches:
+            method.model.get_encoder()(**batch)
+
+    return run

@@ -1,0 +1,121 @@
+"""The speed benchmarks compare like with like. Nothing here depends on how long anything takes."""
+
+import sys
+import time
+
+import pytest
+import torch
+from transformers import BartConfig, T5Config
+
+from benchmarks.speed import data_size, inputs, prediction, steps, timing, training
+from benchmarks.speed.baseline import in_file_order, through_generate
+from benchmarks.speed.fixed_outputs import with_gold_outputs
+from incremental_ner import IncrementalNER
+from incremental_ner.data.demo_corpus import demo_corpus
+from incremental_ner.inference import predict_texts
+from incremental_ner.training import trainer
+from tests.tiny import start, toy_documents
+
+DOCUMENTS = toy_documents(12, seed=5)
+TEXTS = [document.text for document in DOCUMENTS]
+
+
+def places(found):
+    return [[(entity.start, entity.end, entity.label) for entity in entities] for entities in found]
+
+
+@pytest.fixture
+def table(monkeypatch, capsys):
+    """Run a benchmark, and return the rows of its tables by their first cell."""
+
+    def run(module, *flags):
+        monkeypatch.setattr(sys, "argv", ["benchmark", "--rounds", "1", "--device", "cpu", *map(str, flags)])
+        module.main()
+        lines = [line for line in capsys.readouterr().out.splitlines() if line.startswith("|")]
+        rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
+        return {row[0]: row[1:] for row in reversed(rows)}
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def saved(bart, tmp_path_factory):
+    """The demo corpus's first two steps under fg-1-pg-1."""
+    ner, folder = IncrementalNER.from_backbone(bart, device="cpu"), tmp_path_factory.mktemp("saved")
+    for label in ("city", "drug"):
+        ner.learn([document.restricted_to([label]) for document in demo_corpus().train[:30]], epochs=1)
+    ner.save_pretrained(folder)
+    return folder
+
+
+def test_the_baseline_finds_the_same_entities_with_the_same_scores(teacher):
+    ours, stock = predict_texts(teacher, TEXTS), in_file_order(through_generate(teacher), TEXTS, 5)
+    assert any(ours)
+    assert places(stock) == places(ours)
+    assert [e.score for found in stock for e in found] == pytest.approx([e.score for f in ours for e in f], abs=1e-3)
+
+
+@pytest.mark.parametrize("path", [through_generate, lambda method: method], ids=["generate", "ours"])
+def test_untrained_weights_write_the_gold_entities_when_outputs_are_fixed(kind, path):
+    name, backbone, options = kind
+    method = start(name, backbone, **options).extended(["person", "city", "drug"])
+    found = predict_texts(with_gold_outputs(path(method), DOCUMENTS), TEXTS)
+    assert places(found) == places(document.entities for document in DOCUMENTS)
+
+
+@pytest.mark.parametrize(("fastest", "expected"), [(4, 4), (16, 16), (64, 64), (1024, 128)])
+def test_the_baseline_gets_its_best_batch_size(fastest, expected, monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+
+    def job(size):
+        clock[0] += size / fastest + fastest / size
+
+    assert prediction.best_batch_size(job, first=16, most=200, device=torch.device("cpu")) == expected
+
+
+def test_ratios_are_taken_round_by_round():
+    assert timing.Trials([6.0, 20.0, 9.0]).times(timing.Trials([2.0, 10.0, 1.0])) == "3.00 (2.00–9.00)"
+
+
+@pytest.mark.parametrize("name", ["pointer", "prefix"])
+def test_prediction_runs_on_models_built_from_configs(name, table, monkeypatch):
+    special = {"bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2, "vocab_size": 600, "d_model": 16}
+    configs = {
+        "pointer": BartConfig(**special, encoder_layers=1, decoder_layers=1, encoder_ffn_dim=8, decoder_ffn_dim=8),
+        "prefix": T5Config(**special, num_layers=1, d_ff=8, d_kv=2, decoder_start_token_id=1),
+    }
+    monkeypatch.setattr(inputs, "base_config", configs.get)
+    rows = table(prediction, "--untrained", name, "--sentences", 8, "--alone", 2)
+    assert rows["Encoder alone, float32"][3] == rows["`generate`"][1] == "1.00"
+
+
+def test_prediction_counts_no_difference_on_a_saved_model(saved, table):
+    assert table(prediction, "--model", saved, "--sentences", 8, "--alone", 2)["Ours, float32"][-1] == "0"
+
+
+def test_models_of_every_size_write_as_many_entities(t5, table):
+    rows = table(steps, "--backbone", t5, "--sentences", 8)
+    gold = sum(len(document.entities) for document in inputs.in_blocks(demo_corpus().test, 8))
+    assert [rows[number][2] for number in ("1", "4", "18")] == [str(gold)] * 3
+
+
+def test_the_plain_trainer_is_in_float32_though_it_follows_one_in_bfloat16(saved, table, monkeypatch):
+    seen, compute_loss = [], trainer.IncrementalSeq2SeqTrainer.compute_loss
+
+    def watched(self, *arguments, **keywords):
+        seen.append((self.accelerator.mixed_precision, self.args.optim, self.args.train_sampling_strategy))
+        return compute_loss(self, *arguments, **keywords)
+
+    monkeypatch.setattr("incremental_ner.training.step.has_fast_bfloat16", lambda device: True)
+    monkeypatch.setattr(trainer.IncrementalSeq2SeqTrainer, "compute_loss", watched)
+    table(training, "--model", saved, "--epochs", 1, "--sentences", 4, "--rounds", 2)
+    assert seen[0] == seen[-1] == ("no", "adamw_torch", "random")
+    assert seen[len(seen) // 2] == ("bf16", "adamw_torch_fused", "group_by_length")
+
+
+def test_learn_gets_as_many_sentences_as_its_row_says(saved, table, monkeypatch):
+    given = []
+    monkeypatch.setattr(IncrementalNER, "learn", lambda self, documents, **_: given.append(len(documents)))
+    assert {"5", "50"} <= set(table(data_size, "--model", saved, "--sizes", 5, 50))
+    assert given == [5, 50]
