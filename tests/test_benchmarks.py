@@ -114,8 +114,13 @@ def test_the_plain_trainer_is_in_float32_though_it_follows_one_in_bfloat16(saved
     assert seen[len(seen) // 2] == ("bf16", "adamw_torch_fused", "group_by_length")
 
 
-def test_learn_gets_as_many_sentences_as_its_row_says(saved, table, monkeypatch):
-    given = []
-    monkeypatch.setattr(IncrementalNER, "learn", lambda self, documents, **_: given.append(len(documents)))
-    assert {"5", "50"} <= set(table(data_size, "--model", saved, "--sizes", 5, 50))
-    assert given == [5, 50]
+def test_learn_gets_as_many_sentences_and_layers_as_were_asked_for(bart, table, monkeypatch):
+    given, learn = [], IncrementalNER.learn
+
+    def watched(self, documents, **keywords):
+        given.append((len(self.labels), len(documents), len(self._method.model.get_encoder().layers)))
+        return learn(self, documents, **keywords)
+
+    monkeypatch.setattr(IncrementalNER, "learn", watched)
+    assert {"10", "40"} <= set(table(data_size, "--backbone", bart, "--layers", 1, "--sizes", 10, 40))
+    assert given == [(0, 10, 1), (1, 10, 1), (1, 40, 1)]

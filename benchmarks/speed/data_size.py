@@ -3,27 +3,56 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import torch
+from transformers import AutoModelForSeq2SeqLM
 
 from incremental_ner import Document, IncrementalNER
 from incremental_ner.data.slices import sample
 from incremental_ner.documents import labels_in
+from incremental_ner.methods.backbone import Backbone
 
 from .inputs import corpus_of, parser_for, positive
 from .timing import describe, interleave, print_table, spread
 
 
+_DEPTHS = {"bart": ("encoder_layers", "decoder_layers"), "t5": ("num_layers", "num_decoder_layers")}
+
+
+def first_layers(backbone: Backbone, layers: int, folder: Path) -> Path:
+    """The backbone cut short. The less the model costs, the more plainly any other cost shows."""
+    config = backbone.config()
+    config.update(dict.fromkeys(_DEPTHS[config.model_type], layers))
+    backbone.model(AutoModelForSeq2SeqLM, config).save_pretrained(folder)
+    backbone.tokenizer().save_pretrained(folder)
+    return folder
+
+
 def compare(
-    model: Path, documents: Sequence[Document], *, sizes: Sequence[int], device: torch.device, rounds: int, batch: int
+    backbone: str | Path,
+    documents: Sequence[Document],
+    *,
+    sizes: Sequence[int],
+    device: torch.device,
+    rounds: int,
+    batch: int,
 ) -> None:
-    def learn(size: int) -> None:
-        ner = IncrementalNER.from_pretrained(model, step=1, device=device)
-        label = next(label for label in labels_in(documents) if label not in ner.labels)
+    """The teacher learns the corpus's first type from the first size, untimed. The second type is timed."""
+    first, second = labels_in(documents)[:2]
+
+    def learn(ner: IncrementalNER, label: str, size: int) -> IncrementalNER:
         some = [documents[number].restricted_to([label]) for number in sample(range(len(documents)), size, seed=0)]
         ner.learn(some, epochs=1, per_device_train_batch_size=batch, disable_tqdm=True)
+        return ner
 
-    trials = interleave({str(size): partial(learn, size) for size in sizes}, rounds=rounds, device=device)
+    with TemporaryDirectory() as model:
+        learn(IncrementalNER.from_backbone(backbone, device=device), first, sizes[0]).save_pretrained(model)
+
+        def second_step(size: int) -> None:
+            learn(IncrementalNER.from_pretrained(model, device=device), second, size)
+
+        trials = interleave({str(size): partial(second_step, size) for size in sizes}, rounds=rounds, device=device)
     rows = [
         {
             "Sentences": size,
@@ -38,14 +67,19 @@ def compare(
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("--model", type=Path, required=True, help="a model whose first step lacks a type of the corpus")
+    parser.add_argument("--backbone", required=True, help="a T5 for prefix, or a BART for pointer")
+    parser.add_argument("--layers", type=positive, help="keep only so many layers of its encoder and of its decoder")
     parser.add_argument("--sizes", type=positive, nargs="+", default=[1400, 14000], help="numbers of sentences")
     parser.add_argument("--batch_size", type=positive, default=8, help="sentences an update")
     flags = parser.parse_args()
     train = corpus_of(flags).train
     if max(flags.sizes) > len(train):
         parser.error(f"the corpus has only {len(train)} training sentences")
-    compare(flags.model, train, sizes=flags.sizes, device=flags.device, rounds=flags.rounds, batch=flags.batch_size)
+    with TemporaryDirectory() as folder:
+        backbone = flags.backbone
+        if flags.layers:
+            backbone = first_layers(Backbone.pinned(backbone), flags.layers, Path(folder))
+        compare(backbone, train, sizes=flags.sizes, device=flags.device, rounds=flags.rounds, batch=flags.batch_size)
 
 
 if __name__ == "__main__":
