@@ -123,7 +123,7 @@ class IncrementalNER:
         with TemporaryDirectory(dir=folder) as checkpoints:
             settings = {**({"save_strategy": "no"} if dev is None else CHOOSE_CHECKPOINT), "seed": seed, **training}
             student, report = train_step(
-                self._method if self._dtype in (None, torch.float32) else self._in_float32(),
+                self._method if self._method.exact else self._as_saved(),
                 [label for label in annotated if label not in self.labels],
                 train=train,
                 dev=None if dev is None else held_out,
@@ -174,11 +174,11 @@ class IncrementalNER:
 
     def _load(self, folder: Path, history: History) -> Method:
         method = load_last_step(folder, history)
-        method.model.to(self._device, self._dtype)
+        method.prepare_for_prediction(self._device, self._dtype)
         return method
 
-    def _in_float32(self) -> Method:
-        """The step as saved, so that rounding for prediction never reaches the next step's frozen weights."""
+    def _as_saved(self) -> Method:
+        """A fresh copy, so that rounding or merging for prediction never reaches the next step's frozen weights."""
         return load_last_step(self._sources[-1] if self._sources else Path(), self._history)
 
     def _arguments(

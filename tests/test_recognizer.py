@@ -77,6 +77,17 @@ def test_predicting_in_bfloat16_does_not_round_the_older_blocks(t5, tmp_path):
     assert all(torch.equal(second[name][:10], block) for name, block in first.items())
 
 
+def test_a_lora_step_goes_on_from_the_adapter_and_not_from_its_merged_copy(bart, tmp_path):
+    ner = IncrementalNER.from_backbone(bart, tuning="lora")
+    ner.learn(labelled("person", 8), epochs=2, **QUICK)
+    ner.learn(labelled("city", 8), epochs=2, learning_rate=1e-12)
+    ner.save_pretrained(tmp_path)
+    first, second = (load_file(tmp_path / f"step-{n}" / "adapter_model.safetensors") for n in (1, 2))
+    learned = {name: weight for name, weight in first.items() if "lora_B" in name}
+    assert max(weight.abs().max() for weight in learned.values()) > 1e-3
+    torch.testing.assert_close({name: second[name] for name in learned}, learned)
+
+
 def test_the_seed_decides_the_step(bart, tmp_path):
     ids = []
     for number, seed in enumerate([1, 1, 2]):

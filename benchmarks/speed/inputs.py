@@ -60,7 +60,8 @@ def method_of(flags: argparse.Namespace, corpus: Corpus) -> Any:
             texts = [document.text for document in corpus.train]
             start = untrained_method(flags.untrained, base_config(flags.untrained), texts, Path(folder))
             method = as_saved(start.extended(labels_in(corpus.train)), Path(folder, "step"), backbone=Path(folder))
-    method.model.to(flags.device).eval()
+    method.model.eval()
+    method.prepare_for_prediction(flags.device)
     return method
 
 

@@ -53,7 +53,7 @@ def compare(method: Any, documents: Sequence[Document], *, fixed: bool, rounds: 
     precisions = {"float32": method}
     if has_fast_bfloat16(device):
         precisions["bfloat16"] = copy.deepcopy(method)
-        precisions["bfloat16"].model.to(torch.bfloat16)
+        precisions["bfloat16"].prepare_for_prediction(device, torch.bfloat16)
     ready = partial(with_gold_outputs, documents=documents) if fixed else lambda method: method
     stock, ours = ready(through_generate(method)), {name: ready(each) for name, each in precisions.items()}
     for contender in (stock, *ours.values()):

@@ -37,8 +37,9 @@ def compare(history: History, documents: Sequence[Document], *, device: torch.de
             method = method.extended([label])
             history = add_step(folder, history, method, {})
             if number in STEPS:
-                saved = with_gold_outputs(load_last_step(folder, history), documents)
-                saved.model.to(device)
+                saved = load_last_step(folder, history)
+                saved.prepare_for_prediction(device)
+                saved = with_gold_outputs(saved, documents)
                 predict_texts(saved, texts[:16])
                 jobs[str(number)] = partial(predict_texts, saved, texts)
                 sizes[str(number)] = _megabytes(folder / history.steps[-1].folder_name), _megabytes(folder)

@@ -111,7 +111,7 @@ def _score(settings: Settings, data: StepData, number: int) -> dict[str, Any]:
     history = _history(settings)
     history = replace(history, steps=history.steps[:number])
     method = load_last_step(output / "model", history)
-    method.model.to(arguments.device, torch.bfloat16 if arguments.bf16_full_eval else None)
+    method.prepare_for_prediction(arguments.device, torch.bfloat16 if arguments.bf16_full_eval else None)
     predictions = predict_texts(
         method,
         [document.text for document in data.test],

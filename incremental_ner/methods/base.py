@@ -77,6 +77,8 @@ class Method(ABC):
         self.words = WordTokenizer(tokenizer)
         self.nested = False
         """Whether the model has learned from nested entities. If not, its predictions never overlap."""
+        self.exact = True
+        """Whether the weights are as they were saved. If not, the next step has to start from a fresh `load`."""
 
     @staticmethod
     def wrap(model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], **options: Any) -> "Method":
@@ -142,6 +144,11 @@ class Method(ABC):
     @abstractmethod
     def soft_labels(self, targets: Sequence[Target]) -> list[dict[int, Distribution]]:
         """As the teacher: for each of one batch of the student's targets, the distributions to distil, by position."""
+
+    def prepare_for_prediction(self, device: torch.device, dtype: torch.dtype | None = None) -> None:
+        """Move the model, and do whatever makes it predict faster, even if it is then no longer `exact`."""
+        self.model.to(device, dtype)
+        self.exact = self.exact and dtype in (None, torch.float32)
 
     def collate(self, targets: Sequence[Target]) -> dict[str, Tensor]:
         """The model's inputs for one batch."""

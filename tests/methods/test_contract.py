@@ -57,6 +57,15 @@ def test_a_reloaded_step_predicts_exactly_as_before(teacher, kind, tmp_path):
     assert {path.suffix for path in tmp_path.iterdir()} == {".json", ".safetensors"}
 
 
+def test_preparing_for_prediction_keeps_the_entities_and_leaves_no_lora(teacher):
+    prepared = copy.deepcopy(teacher)
+    prepared.prepare_for_prediction(torch.device("cpu"))
+    before, after = predict_texts(teacher, TEXTS), predict_texts(prepared, TEXTS)
+    assert unscored(after) == unscored(before)
+    assert [e.score for found in after for e in found] == pytest.approx([e.score for f in before for e in f], abs=1e-3)
+    assert not any("lora" in name for name in prepared.model.state_dict())
+
+
 def test_extending_leaves_the_teacher_as_it_was(teacher):
     weights = copy.deepcopy(teacher.model.state_dict())
     student = teacher.extended(["drug"])

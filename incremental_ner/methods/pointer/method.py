@@ -141,6 +141,11 @@ class PointerMethod(Method):
             model.load_state_dict(carried, strict=False)
         return type(self)(model, self.tokenizer, [*self.labels, *new_labels], self.options)
 
+    def prepare_for_prediction(self, device: torch.device, dtype: torch.dtype | None = None) -> None:
+        if isinstance(self.model, PeftModel):
+            self.model, self.exact = self.model.merge_and_unload(), False
+        super().prepare_for_prediction(device, dtype)
+
     @property
     def window_budget(self) -> int:
         return min(self.options.window_tokens, self.model.config.max_position_embeddings - 2)
