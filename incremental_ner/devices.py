@@ -27,7 +27,13 @@ def choose_dtype(dtype: str | torch.dtype) -> torch.dtype:
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware computes in bfloat16. Where it only emulates it, float32 is faster."""
+    """Whether bfloat16 is faster than float32. Intel's processors need AMX for that: AVX-512 alone is slower."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    needed = "avx512_bf16" if is_amd_cpu(device) else "amx_bf16"
+    return device.type == "cpu" and torch.cpu.get_capabilities().get(needed, False)
+
+
+def is_amd_cpu(device: torch.device) -> bool:
+    """Only AMD's designs have SSE4a, which a virtual machine shows even where it hides the processor's name."""
+    return device.type == "cpu" and torch.cpu.get_capabilities().get("sse4a", False)

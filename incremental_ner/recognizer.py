@@ -40,7 +40,7 @@ class IncrementalNER:
     """Make one with `from_backbone` or `from_pretrained`.
 
     By default it runs on an accelerator if there is one, predicts in float32, and trains in mixed precision where
-    the hardware has bfloat16. A `dtype` of float32 or bfloat16 sets both.
+    bfloat16 is faster. A `dtype` of float32 or bfloat16 sets both.
     """
 
     def __init__(self, history: History, folder: Path, *, device: Device = None, dtype: DType = None) -> None:

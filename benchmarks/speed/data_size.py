@@ -16,7 +16,6 @@ from incremental_ner.methods.backbone import Backbone
 from .inputs import corpus_of, parser_for, positive
 from .timing import describe, interleave, print_table, spread
 
-
 _DEPTHS = {"bart": ("encoder_layers", "decoder_layers"), "t5": ("num_layers", "num_decoder_layers")}
 
 

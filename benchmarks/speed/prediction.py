@@ -51,7 +51,7 @@ def differing(these: Found, those: Found) -> int:
 def compare(method: Any, documents: Sequence[Document], *, fixed: bool, rounds: int, alone: int) -> None:
     device, texts = method.model.device, [document.text for document in documents]
     precisions = {"float32": method}
-    if has_fast_bfloat16(device):
+    if has_fast_bfloat16(device) or torch.cpu.get_capabilities().get("avx512_bf16"):  # Also where it is slow.
         precisions["bfloat16"] = copy.deepcopy(method)
         precisions["bfloat16"].prepare_for_prediction(device, torch.bfloat16)
     ready = partial(with_gold_outputs, documents=documents) if fixed else lambda method: method

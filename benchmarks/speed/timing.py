@@ -63,10 +63,10 @@ def print_table(title: str, rows: Sequence[Mapping[str, object]]) -> None:
 
 
 def describe(device: torch.device) -> str:
-    cpu = f"{platform.machine()}, {torch.get_num_threads()} threads"
+    cpu = f"{torch.cpu.get_capabilities().get('cpu_name', platform.machine())}, {torch.get_num_threads()} threads"
     return (
         f"{torch.cuda.get_device_name(device) if device.type == 'cuda' else cpu}, "
-        f"{'with' if has_fast_bfloat16(device) else 'without'} bfloat16; "
+        f"{'with' if has_fast_bfloat16(device) else 'without'} fast bfloat16; "
         f"torch {torch.__version__}, transformers {transformers.__version__}"
     )
 

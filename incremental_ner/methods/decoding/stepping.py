@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from .memories import KeysAndValues, Memory, Prefixes, SourceStates, attend
+from .projection import project
 
 
 class SteppingDecoder(ABC):
@@ -66,7 +67,7 @@ class SteppingDecoder(ABC):
 
     def _attend_to_output(self, module: Any, hidden: Tensor, bias: Tensor | None = None) -> Tensor:
         _, key, value, _ = self._projections(_unwrapped(module))
-        keys, values = self._split(key(hidden)), self._split(value(hidden))
+        keys, values = self._split(project(key, hidden)), self._split(project(value, hidden))
         if self.position:
             self._caches[module].append(keys, values)
         else:
@@ -87,8 +88,8 @@ class SteppingDecoder(ABC):
     def _attend(self, module: Any, hidden: Tensor, memory: Memory, bias: Tensor | None) -> Tensor:
         attention = _unwrapped(module)
         query, _, _, output = self._projections(attention)
-        queries = self._split(query(hidden)) * attention.scaling
-        return output(attend(queries, memory, bias=bias, prefixes=self._prefixes.get(module)))
+        queries = self._split(project(query, hidden)) * attention.scaling
+        return project(output, attend(queries, memory, bias=bias, prefixes=self._prefixes.get(module)))
 
     def _split(self, vectors: Tensor) -> Tensor:
         return vectors.unflatten(-1, (self._heads, -1))
@@ -107,7 +108,8 @@ class SteppingBart(SteppingDecoder):
         for layer in self._stack.layers:
             hidden = layer.self_attn_layer_norm(hidden + self._attend_to_output(layer.self_attn, hidden))
             hidden = layer.encoder_attn_layer_norm(hidden + self._attend_to_source(layer.encoder_attn, hidden))
-            hidden = layer.final_layer_norm(hidden + layer.fc2(layer.activation_fn(layer.fc1(hidden))))
+            inner = layer.activation_fn(project(layer.fc1, hidden))
+            hidden = layer.final_layer_norm(hidden + project(layer.fc2, inner))
         return hidden
 
 
@@ -125,8 +127,15 @@ class SteppingT5(SteppingDecoder):
             own, cross, feed_forward = block.layer
             hidden = hidden + self._attend_to_output(own.SelfAttention, own.layer_norm(hidden), bias)
             hidden = hidden + self._attend_to_source(cross.EncDecAttention, cross.layer_norm(hidden))
-            hidden = feed_forward(hidden)
+            hidden = hidden + self._feed_forward(feed_forward.DenseReluDense, feed_forward.layer_norm(hidden))
         return self._stack.final_layer_norm(hidden)
+
+    def _feed_forward(self, dense: Any, hidden: Tensor) -> Tensor:
+        if self._stack.config.is_gated_act:
+            inner = dense.act(project(dense.wi_0, hidden)) * project(dense.wi_1, hidden)
+        else:
+            inner = dense.act(project(dense.wi, hidden))
+        return project(dense.wo, inner.to(dense.wo.weight.dtype))
 
 
 def _unwrapped(module: Any) -> Any:
