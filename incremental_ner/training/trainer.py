@@ -13,7 +13,6 @@ import torch
 from peft import PeftModel
 from torch import Tensor
 from transformers import Seq2SeqTrainer
-from transformers.trainer_pt_utils import LengthGroupedSampler
 from transformers.trainer_utils import EvalPrediction, PredictionOutput, speed_metrics
 
 from ..data.rows import as_documents
@@ -22,6 +21,7 @@ from ..inference import predict_texts
 from ..methods.base import IGNORE, Method
 from .arguments import IncrementalTrainingArguments
 from .averaging import average_with, trainable_weights
+from .batches import LikeLengthSampler
 from .checkpoints import load_trainable, save_trainable
 from .examples import DataReport, Example, make_examples
 from .objective import loss_terms, supervision
@@ -192,8 +192,12 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
         if self.method is None or self.args.train_sampling_strategy != "group_by_length":
             return super()._get_train_sampler(train_dataset)
-        lengths = [len(example.target.input_ids) for example in self.train_dataset]
-        return LengthGroupedSampler(self.args.train_batch_size * self.args.gradient_accumulation_steps, lengths=lengths)
+        return LikeLengthSampler(
+            [(len(example.target.input_ids), len(example.target.labels)) for example in self.train_dataset],
+            batch_size=self.args.train_batch_size * self.args.gradient_accumulation_steps,
+            seed=self.args.seed if self.args.data_seed is None else self.args.data_seed,
+            epoch=lambda: int(self.state.epoch or 0),  # `set_epoch` misses a sampler that is shared out and resumed.
+        )
 
     def _precision(self) -> AbstractContextManager[None]:
         whole = not (self.is_fsdp_enabled or self.is_deepspeed_enabled)

@@ -95,11 +95,24 @@ def test_accumulating_two_batches_equals_joining_them(teacher, tmp_path, average
     assert (trained_weights(halves) - whole).norm() < 1e-3 * (untrained - whole).norm()
 
 
-def test_resuming_gives_the_weights_of_an_unbroken_run(teacher, tmp_path):
-    values = {"max_steps": 7, "save_strategy": "steps", "save_steps": 4}
+@pytest.mark.parametrize("sampling", ["random", "group_by_length"])
+def test_resuming_gives_the_weights_of_an_unbroken_run(teacher, tmp_path, sampling):
+    values = {"max_steps": 7, "save_strategy": "steps", "save_steps": 4, "train_sampling_strategy": sampling}
     unbroken = trained_weights(trainer_for(teacher, tmp_path, **values))
     resumed = trainer_for(teacher, tmp_path / "again", **values)
     assert torch.equal(trained_weights(resumed, resume_from_checkpoint=str(tmp_path / "checkpoint-4")), unbroken)
+
+
+def test_each_epoch_has_every_example_in_a_new_order(teacher, tmp_path):
+    trainer = trainer_for(
+        teacher, tmp_path, max_steps=-1, num_train_epochs=2, train_sampling_strategy="group_by_length"
+    )
+    seen, collate = [], trainer.data_collator
+    trainer.data_collator = lambda batch: seen.extend(e.target.window.document for e in batch) or collate(batch)
+    trainer.train()
+    first, second = seen[: len(DRUGS)], seen[len(DRUGS) :]
+    assert first != second
+    assert sorted(first) == sorted(second) == list(range(len(DRUGS)))
 
 
 def test_the_best_checkpoint_is_loaded_at_the_end(teacher, tmp_path):
