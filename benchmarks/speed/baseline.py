@@ -12,6 +12,7 @@ from incremental_ner import Entity
 from incremental_ner.inference import predict_texts
 from incremental_ner.methods.decoding.distributions import Decoded, Grammar, as_pairs, distributions_over
 from incremental_ner.methods.decoding.greedy import CPU_ENCODER_TOKENS
+from incremental_ner.methods.decoding.projection import fast_projections
 from incremental_ner.methods.pointer.config import END, PAD, START
 
 GPU_ENCODER_TOKENS = 16384
@@ -72,7 +73,7 @@ def in_file_order(method: Any, texts: Sequence[str], batch_size: int) -> list[li
 
 
 def encoder_alone(method: Any, texts: Sequence[str]) -> Callable[[], None]:
-    """The floor: the encoder's pass over batches that are already tokenized, sorted and padded."""
+    """The floor: the encoder's pass, with our kernels, over batches that are already tokenized, sorted and padded."""
     device = method.model.device
     budget = CPU_ENCODER_TOKENS if device.type == "cpu" else GPU_ENCODER_TOKENS
     groups: list[list[list[int]]] = [[]]
@@ -84,7 +85,8 @@ def encoder_alone(method: Any, texts: Sequence[str]) -> Callable[[], None]:
 
     @torch.no_grad()
     def run() -> None:
-        for batch in batches:
-            method.model.get_encoder()(**batch)
+        with fast_projections(method.model):
+            for batch in batches:
+                method.model.get_encoder()(**batch)
 
     return run

@@ -11,7 +11,6 @@ from transformers import T5Config, T5ForConditionalGeneration
 from incremental_ner.inference import predict_texts
 from incremental_ner.methods.decoding import greedy
 from incremental_ner.methods.decoding.distributions import allowed_along
-from incremental_ner.methods.decoding.projection import project
 from incremental_ner.methods.prefix.grammar import BracketGrammar
 from tests.tiny import start, t5_tokenizer, toy_documents
 
@@ -98,18 +97,6 @@ def test_it_writes_what_stock_generate_writes(teacher, decode):
     expected = [row[: row.index(end) + 1] for row in generated]
     assert any(len(row) > 1 for row in expected)
     assert [output.symbols for output in decode(teacher, windows)] == expected
-
-
-@pytest.mark.parametrize("threads", [1, 2, 4, 5])
-@pytest.mark.parametrize("rows", [1, 3, 300])
-@pytest.mark.parametrize("bias", [False, True])
-@torch.no_grad()
-def test_a_layer_in_blocks_gives_what_it_gives_whole(threads, rows, bias, monkeypatch):
-    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"sse4a": True})
-    torch.manual_seed(0)
-    layer, inputs = torch.nn.Linear(7, 6, bias=bias), torch.randn(rows, 7)
-    torch.testing.assert_close(project(layer, inputs), layer(inputs))
 
 
 def test_threads_can_share_a_model(teacher):

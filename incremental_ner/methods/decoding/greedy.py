@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .distributions import Decoded, Grammar, as_pairs, distributions_over
+from .projection import fast_projections
 from .stepping import SteppingDecoder
 
 CPU_ENCODER_TOKENS = 1024
@@ -32,7 +33,8 @@ def encode(encoder: Any, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
     parts = []
     for ids, mask in zip(input_ids.split(rows), attention_mask.split(rows), strict=True):
         longest = int(mask.sum(1).max())
-        states = encoder(input_ids=ids[:, :longest], attention_mask=mask[:, :longest])[0]
+        with fast_projections(encoder):
+            states = encoder(input_ids=ids[:, :longest], attention_mask=mask[:, :longest])[0]
         parts.append(torch.nn.functional.pad(states, (0, 0, 0, length - longest)))
     return torch.cat(parts)
 

@@ -81,7 +81,7 @@ class SteppingDecoder(ABC):
             if len(hidden) > 1 and type(key) is type(value) is nn.Linear:
                 self._sources[module] = SourceStates(self._states, key=key, value=value, heads=self._heads)
             else:
-                projected = (self._split(linear(self._states)).transpose(1, 2) for linear in (key, value))
+                projected = (self._split(project(linear, self._states)).transpose(1, 2) for linear in (key, value))
                 self._sources[module] = self._caches[module] = KeysAndValues(*projected)
         return self._attend(module, hidden, self._sources[module], self._padding[: len(hidden)])
 

@@ -18,6 +18,7 @@ from ..backbone import Backbone, in_own_memory
 from ..base import IGNORE, Method, MethodOptions, Target, pad
 from ..decoding.distributions import Decoded, Grammar, without_end
 from ..decoding.greedy import decode_greedily, encode
+from ..decoding.projection import fast_projections
 from ..decoding.stepping import SteppingBart
 from .codec import PointerCodec
 from .config import END, START, TRIPLET_ORDERS, PointerBartConfig
@@ -171,7 +172,8 @@ class PointerMethod(Method):
         inputs = self.pad_inputs(sources)
         source, mask = (inputs[name].to(self.model.device) for name in ("input_ids", "attention_mask"))
         states = encode(self.model.get_encoder(), source, mask)
-        symbols = self.model.index_symbols(source, states)
+        with fast_projections(self.model):
+            symbols = self.model.index_symbols(source, states)
         return decode_greedily(SteppingBart(self.model.get_decoder(), states, mask), symbols, grammars, start=START)
 
     def soft_labels(self, targets: Sequence[Target]) -> list[dict[int, Distribution]]:

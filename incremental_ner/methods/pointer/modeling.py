@@ -139,7 +139,7 @@ class PointerBartForEntityTriplets(BartPreTrainedModel, GenerationMixin):
             return torch.cat([first.expand(len(source), -1, -1), positions, last.expand(len(source), -1, -1)], dim=1)
 
         inputs = tokens + projected if config.contextual_inputs else tokens
-        keys = (projected + tokens / scale) / 2 if config.average_keys else projected
+        keys = projected.add(tokens, alpha=1 / scale).div_(2) if config.average_keys else projected
         return IndexSymbols(
             inputs=joined(specials, inputs, types * scale),
             keys=joined(specials / scale, keys, types),
