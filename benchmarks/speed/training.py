@@ -58,7 +58,7 @@ def compare(previous: Any, step: StepData, *, device: torch.device, rounds: int,
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("--model", type=Path, required=True, help="a model that learned the corpus under fg-1-pg-1")
+    parser.add_argument("--model", type=Path, required=True, help="a model whose earlier steps are fg-1-pg-1's")
     parser.add_argument("--step", type=positive, default=2, help="the step to learn again")
     parser.add_argument("--train_fraction", type=float, default=0.1, help="the share of the step's sentences to use")
     parser.add_argument("--epochs", type=float, default=4, help="how often to go through them")
