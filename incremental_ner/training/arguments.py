@@ -77,6 +77,10 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
             raise SettingsError(f"loss_average is {self.loss_average!r}. Choose token or sentence.")
         super().__post_init__()
 
+    def get_warmup_steps(self, num_training_steps: int) -> int:
+        """A warm-up starts at a rate of 0, so a lone update would learn nothing."""
+        return super().get_warmup_steps(num_training_steps) if num_training_steps > 1 else 0
+
     def fit_to(self, method: Method) -> None:
         """Settle what depends on the method, and on the data being documents."""
         defaults = method.training_defaults(method.options)

@@ -38,6 +38,12 @@ def trained_weights(trainer, **keywords):
     return torch.cat([weight.detach().flatten() for weight in trainer.model.parameters()])
 
 
+def test_a_lone_update_is_not_lost_to_the_warm_up(teacher, tmp_path):
+    warmed, plain = (trained_weights(trainer_for(teacher, tmp_path, max_steps=1, warmup_steps=w)) for w in (0.1, 0))
+    assert torch.equal(warmed, plain)
+    assert arguments(tmp_path, warmup_steps=0.1).get_warmup_steps(30) == 3
+
+
 def test_every_switch_changes_the_training_and_every_term_is_logged(teacher, tmp_path):
     names = ["label_augmentation", "confidence_filtering", "distillation", "self_entropy"]
     base = {**dict.fromkeys(names, True), "max_steps": 2, "logging_steps": 1, "confidence_threshold": 1.0}
