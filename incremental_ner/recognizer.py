@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from itertools import islice
 from numbers import Real
@@ -153,6 +153,10 @@ class IncrementalNER:
         """Each text's entities, in the texts' order. It reads about a thousand texts ahead."""
         if isinstance(texts, str):
             raise DataError("predict_many takes several texts. For one, call predict.")
+        if isinstance(texts, Mapping) or hasattr(texts, "columns"):  # Iterating would give the columns' names.
+            raise DataError('predict_many takes texts, not a table. Give it one column, such as rows["text"].')
+        if not isinstance(texts, Iterable) and not hasattr(texts, "__getitem__"):
+            raise DataError(f"predict_many takes several texts, not {type(texts).__name__}.")
         if not isinstance(min_score, Real) or not 0 <= min_score <= 1:
             raise SettingsError(f"min_score is {min_score!r}, but scores run from 0 to 1.")
         if not self.labels:
@@ -211,6 +215,7 @@ def _hold_out(documents: list[Document], seed: int) -> tuple[list[Document], lis
 def _predict_in_chunks(method: Method, texts: Iterator[str], min_score: float) -> Iterator[list[Entity]]:
     while chunk := list(islice(texts, _TEXTS_AT_ONCE)):
         if others := [text for text in chunk if not isinstance(text, str)]:
-            raise DataError(f"A text must be a string, not {type(others[0]).__name__}. For a list, call predict_many.")
+            hint = " For a list, call predict_many." if isinstance(others[0], list) else ""
+            raise DataError(f"A text must be a string, not {type(others[0]).__name__}.{hint}")
         for entities in predict_texts(method, chunk):
             yield [entity for entity in entities if (entity.score or 0.0) >= min_score]

@@ -4,6 +4,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import datasets
 import pytest
 import torch
 from peft import AutoPeftModelForSeq2SeqLM
@@ -101,6 +102,14 @@ def test_the_seed_decides_the_step(bart, tmp_path):
 def test_blank_texts_keep_their_place_and_texts_are_read_lazily(learned):
     results = learned[0].predict_many(itertools.cycle(["", " \n", "we saw Ida"]))
     assert [len(entities) for entities in itertools.islice(results, 4)] == [0, 0, 1, 0]
+
+
+def test_a_table_is_refused_and_its_column_is_read(learned):
+    ner, rows = learned[0], datasets.Dataset.from_dict({"text": TEXTS[:2]})
+    for texts, message in [(rows[:], "one column"), (rows.to_pandas(), "one column"), (None, "not NoneType")]:
+        with pytest.raises(IncrementalNERError, match=message):
+            ner.predict_many(texts)
+    assert list(ner.predict_many(rows["text"])) == list(ner.predict_many(TEXTS[:2]))
 
 
 def test_a_long_text_is_read_to_its_end(learned):
