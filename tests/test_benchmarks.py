@@ -94,6 +94,14 @@ def test_prediction_counts_no_difference_on_a_saved_model(saved, table):
     assert table(prediction, "--model", saved, "--sentences", 8, "--alone", 2)["Ours, float32"][-1] == "0"
 
 
+def test_a_mistake_gets_its_reason_without_a_traceback(table, tmp_path, capsys):
+    with pytest.raises(SystemExit, match=r"error: .*nowhere"):
+        table(prediction, "--model", tmp_path / "nowhere")
+    with pytest.raises(SystemExit):
+        table(prediction, "--model", tmp_path, "--device", "gpu")
+    assert "no device called 'gpu'" in capsys.readouterr().err
+
+
 def test_models_of_every_size_write_as_many_entities(t5, table):
     rows = table(steps, "--backbone", t5, "--sentences", 8)
     gold = sum(len(document.entities) for document in inputs.in_blocks(demo_corpus().test, 8))

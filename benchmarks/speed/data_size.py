@@ -13,7 +13,7 @@ from incremental_ner.data.slices import sample
 from incremental_ner.documents import labels_in
 from incremental_ner.methods.backbone import Backbone
 
-from .inputs import corpus_of, parser_for, positive
+from .inputs import corpus_of, parser_for, plain_errors, positive
 from .timing import describe, interleave, print_table, spread
 
 _DEPTHS = {"bart": ("encoder_layers", "decoder_layers"), "t5": ("num_layers", "num_decoder_layers")}
@@ -64,6 +64,7 @@ def compare(
     print_table(f"One epoch in batches of {batch}. {describe(device)}", rows)
 
 
+@plain_errors()
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--backbone", required=True, help="a T5 for prefix, or a BART for pointer")

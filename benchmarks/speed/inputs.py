@@ -2,14 +2,17 @@
 
 import argparse
 import random
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import torch
 from transformers.utils.logging import disable_progress_bar
 
-from incremental_ner import Document
+from incremental_ner import Document, IncrementalNERError
 from incremental_ner.data.corpus import Corpus
 from incremental_ner.data.demo_corpus import demo_corpus
 from incremental_ner.data.presets import preset_named
@@ -30,11 +33,26 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def device(name: str) -> torch.device:
+    try:
+        return choose_device(name)
+    except IncrementalNERError as error:  # argparse would drop the reason.
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except IncrementalNERError as error:
+        sys.exit(f"error: {error}")
+
+
 def parser_for(description: str | None) -> argparse.ArgumentParser:
     disable_progress_bar()
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     parser.add_argument("--data_dir", help="the folder with CoNLL-2003's files; without it, the demo corpus")
-    parser.add_argument("--device", type=choose_device, default=choose_device(), help="cpu or cuda")
+    parser.add_argument("--device", type=device, default=choose_device(), help="cpu or cuda")
     parser.add_argument("--rounds", type=positive, default=3, help="how often each contender runs")
     return parser
 

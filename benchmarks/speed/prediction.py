@@ -14,7 +14,7 @@ from incremental_ner.inference import predict_texts
 
 from .baseline import encoder_alone, in_file_order, through_generate
 from .fixed_outputs import with_gold_outputs
-from .inputs import add_model_flags, corpus_of, in_blocks, method_of, parser_for, positive
+from .inputs import add_model_flags, corpus_of, in_blocks, method_of, parser_for, plain_errors, positive
 from .timing import Trials, describe, interleave, print_table, spread
 
 BASELINE, SORTED = "`generate`, file order", "`generate`, sorted"
@@ -103,6 +103,7 @@ def compare(method: Any, documents: Sequence[Document], *, fixed: bool, rounds: 
     print_table(f"{method.name}, {len(few)} sentences, one at a time", rows)
 
 
+@plain_errors()
 def main() -> None:
     parser = parser_for(__doc__)
     add_model_flags(parser)

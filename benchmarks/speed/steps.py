@@ -18,7 +18,7 @@ from incremental_ner.storage.folder import add_step, load_last_step
 from incremental_ner.storage.history import History
 
 from .fixed_outputs import with_gold_outputs
-from .inputs import corpus_of, in_blocks, parser_for, positive
+from .inputs import corpus_of, in_blocks, parser_for, plain_errors, positive
 from .timing import describe, interleave, print_table, spread
 
 STEPS = (1, 4, 18)
@@ -62,6 +62,7 @@ def _megabytes(folder: Path) -> str:
     return f"{sum(file.stat().st_size for file in folder.rglob('*') if file.is_file()) / 10**6:.1f}"
 
 
+@plain_errors()
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--backbone", required=True, help="a T5 for prefix, or a BART for pointer")

@@ -16,7 +16,7 @@ from incremental_ner.storage.folder import load_last_step
 from incremental_ner.storage.history import History
 from incremental_ner.training.step import default_arguments, train_step
 
-from .inputs import corpus_of, in_blocks, parser_for, positive
+from .inputs import corpus_of, in_blocks, parser_for, plain_errors, positive
 from .timing import Trials, describe, print_table, spread
 
 PLAIN = {"bf16": False, "train_sampling_strategy": "random", "optim": "adamw_torch"}
@@ -56,10 +56,11 @@ def compare(previous: Any, step: StepData, *, device: torch.device, rounds: int,
     print_table(f"{previous.name}, {len(step.train)} sentences for {', '.join(step.labels)}. {describe(device)}", rows)
 
 
+@plain_errors()
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("--model", type=Path, required=True, help="a model whose earlier steps are fg-1-pg-1's")
-    parser.add_argument("--step", type=positive, default=2, help="the step to learn again")
+    parser.add_argument("--model", type=Path, required=True, help="a model whose first step has one type")
+    parser.add_argument("--step", type=positive, default=2, help="the step of fg-1-pg-1 to learn")
     parser.add_argument("--train_fraction", type=float, default=0.1, help="the share of the step's sentences to use")
     parser.add_argument("--epochs", type=float, default=4, help="how often to go through them")
     parser.add_argument("--sentences", type=positive, default=512, help="how many of the dev file's to score")
