@@ -59,7 +59,7 @@ def compare(previous: Any, step: StepData, *, device: torch.device, rounds: int,
 @plain_errors()
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("--model", type=Path, required=True, help="a model whose first step has one type")
+    parser.add_argument("--model", type=Path, required=True, help="a model that follows fg-1-pg-1 before --step")
     parser.add_argument("--step", type=positive, default=2, help="the step of fg-1-pg-1 to learn")
     parser.add_argument("--train_fraction", type=float, default=0.1, help="the share of the step's sentences to use")
     parser.add_argument("--epochs", type=float, default=4, help="how often to go through them")
