@@ -6,7 +6,8 @@ from typing import TypeVar
 from accelerate.state import PartialState
 from accelerate.utils import gather_object
 
-from .data.windows import Span, Window, drop_clashes
+from .data.spans import Span, drop_clashes
+from .data.windows import Window
 from .documents import Entity
 from .methods import Method
 
@@ -45,19 +46,28 @@ def predict_windows(
     method: Method, windows: Sequence[Window], *, batch_size: int = BATCH_SIZE, processes: PartialState | None = None
 ) -> list[list[Span]]:
     method.model.eval()
-    return map_batches(
-        method.predict, windows, length=lambda w: len(w.token_ids), batch_size=batch_size, processes=processes
-    )
+    return map_batches(method.predict, windows, length=_length, batch_size=batch_size, processes=processes)
 
 
 def predict_texts(
     method: Method, texts: Sequence[str], *, batch_size: int = BATCH_SIZE, processes: PartialState | None = None
 ) -> list[list[Entity]]:
     """Each text's entities, sorted by start."""
+
+    def owned_entities(batch: list[Window]) -> list[list[Entity]]:
+        return [
+            [window.entity_of(span, texts[window.document]) for span in spans if span.first in window.owned]
+            for window, spans in zip(batch, method.predict(batch), strict=True)
+        ]
+
     windows = method.windows(texts)
-    predictions = predict_windows(method, windows, batch_size=batch_size, processes=processes)
+    method.model.eval()
+    predictions = map_batches(owned_entities, windows, length=_length, batch_size=batch_size, processes=processes)
     found: list[list[Entity]] = [[] for _ in texts]
-    for window, spans in zip(windows, predictions, strict=True):
-        text = texts[window.document]
-        found[window.document] += [window.entity_of(span, text) for span in spans if span.first in window.owned]
+    for window, entities in zip(windows, predictions, strict=True):
+        found[window.document] += entities
     return [drop_clashes(entities, nested=method.nested) for entities in found]
+
+
+def _length(window: Window) -> int:
+    return len(window.token_ids)

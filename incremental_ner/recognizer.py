@@ -1,5 +1,6 @@
 """`IncrementalNER`: a model, and the steps by which it learned its types."""
 
+import copy
 import math
 import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -122,17 +123,23 @@ class IncrementalNER:
         folder = Path(self._unsaved.name)
         with TemporaryDirectory(dir=folder) as checkpoints:
             settings = {**({"save_strategy": "no"} if dev is None else CHOOSE_CHECKPOINT), "seed": seed, **training}
+            reach = self._method.reach_after([d.text for d in train])
+            probe = copy.copy(self._method)
+            probe.reach = reach
+            count = len(probe.windows([d.text for d in train]))
             student, report = train_step(
                 self._method if self._method.exact else self._as_saved(),
                 [label for label in annotated if label not in self.labels],
                 train=train,
                 dev=None if dev is None else held_out,
-                arguments=self._arguments(settings, epochs=epochs, documents=len(train), output_dir=checkpoints),
+                arguments=self._arguments(settings, epochs=epochs, documents=count, output_dir=checkpoints),
+                reach=reach,
                 quiet=True,
             )
         history = add_step(folder, self._history, student, {k: v for k, v in report.items() if k != "log"})
         old_labels = self.labels
         self._method, self._history, self._sources = self._load(folder, history), history, [*self._sources, folder]
+        self._method.reach = reach
         after = list(self.predict_many(document.text for document in held_out))
         kept = agreement(held_out, before, after, old_labels).per_label
         return {

@@ -1,43 +1,25 @@
-"""Windows: the pieces of a text that a model reads at once, and entities as spans of their words."""
+"""Windows: the pieces of a text that a model reads at once."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from ..documents import Entity
+from .spans import Distribution, Span
 
-Distribution = Mapping[int, float]
+__all__ = ["Distribution", "Reach", "Span", "Window", "cut_windows"]
 
-
-@dataclass(frozen=True)
-class Span:
-    """An entity inside a window, from word `first` to word `last`, both included.
-
-    A prediction also has its confidence, and may keep the distributions that its symbols were drawn from.
-    """
-
-    first: int
-    last: int
-    label: str
-    score: float = 1.0
-    distributions: tuple[Distribution, ...] = ()
-
-    def overlaps(self, other: "Span") -> bool:
-        return self.first <= other.last and other.first <= self.last
-
-    def nests_with(self, other: "Span") -> bool:
-        """Whether one of the two lies inside the other, and is shorter."""
-        starts, ends = self.first - other.first, self.last - other.last
-        return starts * ends <= 0 and (starts, ends) != (0, 0)
+MIN_WINDOW_TOKENS = 32
+MAX_PASSAGE_TOKENS = 64
 
 
 @dataclass(frozen=True)
 class Window:
     """Consecutive words of text number `document`, with the offsets and the token ids of each.
 
-    Windows overlap. Each answers for the entities that start at one of its `owned` words.
+    Windows may overlap. Each answers for the entities that start at one of its `owned` words.
     """
 
     document: int
@@ -55,45 +37,82 @@ class Window:
         return [0, *accumulate(len(word) for word in self.tokens)]
 
     def span_of(self, entity: Entity) -> Span | None:
-        """The entity as a span, if it is one piece that starts and ends with words of this window."""
-        first = bisect_left(self.offsets, entity.start, key=lambda word: word[0])
-        last = bisect_left(self.offsets, entity.end, key=lambda word: word[1])
-        if entity.fragments or not first <= last < len(self.offsets):
-            return None
-        fits = (self.offsets[first][0], self.offsets[last][1]) == (entity.start, entity.end)
-        return Span(first, last, entity.label) if fits else None
+        """The entity as a span, if each of its pieces starts and ends with words of this window."""
+        pieces = []
+        for start, end in entity.fragments or [(entity.start, entity.end)]:
+            first = bisect_left(self.offsets, start, key=lambda word: word[0])
+            last = bisect_left(self.offsets, end, key=lambda word: word[1])
+            if not first <= last < len(self.offsets) or (self.offsets[first][0], self.offsets[last][1]) != (start, end):
+                return None
+            pieces.append((first, last))
+        return Span(pieces[0][0], pieces[-1][1], entity.label, fragments=tuple(pieces) if entity.fragments else ())
 
     def entity_of(self, span: Span, text: str) -> Entity:
-        start, end = self.offsets[span.first][0], self.offsets[span.last][1]
-        return Entity(start, end, span.label, text[start:end], span.score)
+        pieces = tuple((self.offsets[first][0], self.offsets[last][1]) for first, last in span.pieces)
+        quote = " ".join(text[start:end] for start, end in pieces)
+        return Entity(pieces[0][0], pieces[-1][1], span.label, quote, span.score, pieces if span.fragments else ())
+
+
+@dataclass(frozen=True)
+class Reach:
+    """How much text a model has learned to read at once, in tokens.
+
+    A generator stops after about as many entities as its training texts had, so it must be given texts like those.
+
+    passage: whole sentences are put together up to this length.
+    window: a longer sentence is read in overlapping windows of this length.
+    """
+
+    passage: int
+    window: int
+
+    @classmethod
+    def measured(cls, *, texts: Sequence[int], sentences: Sequence[int]) -> "Reach":
+        """From the lengths of a step's texts, and of their sentences."""
+        passage = min(_quantile(texts, 0.9), MAX_PASSAGE_TOKENS)
+        return cls(passage, max(_quantile(sentences, 0.99), passage, MIN_WINDOW_TOKENS))
+
+    def with_earlier(self, earlier: "Reach | None") -> "Reach":
+        """Passages short enough for every step's types, and windows long enough for every step's sentences."""
+        return self if earlier is None else Reach(min(self.passage, earlier.passage), max(self.window, earlier.window))
 
 
 def cut_windows(
-    document: int, offsets: Sequence[tuple[int, int]], tokens: Sequence[tuple[int, ...]], *, budget: int
+    document: int,
+    offsets: Sequence[tuple[int, int]],
+    tokens: Sequence[tuple[int, ...]],
+    *,
+    budget: int,
+    sentences: Sequence[int] = (),
+    passage: int = 0,
 ) -> list[Window]:
-    """Cut words into windows of at most `budget` tokens that overlap by a quarter, and share the words out."""
+    """Cut words into windows of at most `budget` tokens, and give each word one owner.
+
+    sentences: the words at which a further sentence starts. Sentences share a window of up to `passage` tokens.
+    """
     starts = [0, *accumulate(len(word) for word in tokens)]
-    windows = []
-    first = owned_from = 0
-    while owned_from < len(offsets):
-        stop = max(bisect_right(starts, starts[first] + budget) - 1, first + 1)
-        following = max(bisect_left(starts, starts[stop] - budget // 4), first + 1)
-        owned_to = stop if stop == len(offsets) else max((following + stop) // 2, owned_from)
-        owned = range(owned_from - first, owned_to - first)
-        windows.append(Window(document, tuple(offsets[first:stop]), tuple(tokens[first:stop]), owned))
+    edges = [0]
+    for begin, end in pairwise([*sentences, len(offsets)]):
+        if starts[end] - starts[edges[-1]] > min(passage, budget):
+            edges.append(begin)
+    return [
+        Window(document, tuple(offsets[first:stop]), tuple(tokens[first:stop]), owned)
+        for begin, end in pairwise([*edges, len(offsets)])
+        for first, stop, owned in _overlapping(starts, begin, end, budget)
+    ]
+
+
+def _overlapping(starts: Sequence[int], begin: int, end: int, budget: int) -> Iterator[tuple[int, int, range]]:
+    """An entity starts in its owner and runs to the right, so most of an overlap belongs to the later window."""
+    overlap = min(max(budget // 4, 16), budget // 2)
+    first = owned_from = begin
+    while owned_from < end:
+        stop = min(max(bisect_right(starts, starts[first] + budget) - 1, first + 1), end)
+        following = max(bisect_left(starts, starts[stop] - overlap), first + 1)
+        owned_to = stop if stop == end else max(following + (stop - following) // 3, owned_from)
+        yield first, stop, range(owned_from - first, owned_to - first)
         first, owned_from = following, owned_to
-    return windows
 
 
-def drop_clashes(entities: Iterable[Entity], *, nested: bool) -> list[Entity]:
-    """Of entities that cannot both stand, keep the surer. Only with `nested` may one lie inside another."""
-    kept: list[Entity] = []
-    covering: dict[int, list[Entity]] = {}
-    for entity in sorted(entities, key=lambda e: -(e.score or 0.0)):
-        place = Span(entity.start, entity.end, entity.label)
-        others = {other for offset in range(entity.start, entity.end) for other in covering.get(offset, ())}
-        if all(nested and place.nests_with(Span(other.start, other.end, other.label)) for other in others):
-            kept.append(entity)
-            for offset in range(entity.start, entity.end):
-                covering.setdefault(offset, []).append(entity)
-    return sorted(kept, key=lambda e: (e.start, e.end, e.label))
+def _quantile(lengths: Sequence[int], share: float) -> int:
+    return sorted(lengths)[int(share * len(lengths))]

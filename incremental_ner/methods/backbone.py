@@ -34,11 +34,14 @@ class Backbone:
         return self.load(AutoTokenizer)
 
     def model(self, loader: Any, config: PreTrainedConfig) -> Any:
-        return in_own_memory(self.load(loader, config=config, dtype=torch.float32))
+        """The weights, with `backbone_revision` for an adapter's config to record."""
+        model = in_own_memory(self.load(loader, config=config, dtype=torch.float32))
+        model.backbone_revision = self.revision
+        return model
 
     def load(self, loader: Any, **keywords: Any) -> Any:
         try:
-            return loader.from_pretrained(self.name, revision=self.revision, **keywords)
+            return loader.from_pretrained(self.name, revision=self.revision, trust_remote_code=False, **keywords)
         except (OSError, ValueError) as error:
             raise ModelError(
                 f"The backbone {self.name!r} cannot be loaded. Give a model's folder or its Hub id. "

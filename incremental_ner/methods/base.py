@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -12,7 +13,8 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
 from ..checks import check_types
-from ..data.windows import Distribution, Span, Window, cut_windows
+from ..data.sentences import sentence_starts
+from ..data.windows import Distribution, Reach, Span, Window, cut_windows
 from ..errors import ModelError, SettingsError
 from .backbone import Backbone
 from .tokens import WordTokenizer
@@ -66,6 +68,8 @@ class Method(ABC):
     """The training arguments and options that, beside having no teacher, make the method plain fine-tuning."""
     can_nest: ClassVar[bool] = False
     """Whether a target can hold an entity inside another."""
+    can_join: ClassVar[bool] = False
+    """Whether a target can hold a discontinuous entity. If not, `encode` is never given one."""
 
     def __init__(
         self, model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], options: Any = None
@@ -77,6 +81,8 @@ class Method(ABC):
         self.words = WordTokenizer(tokenizer)
         self.nested = False
         """Whether the model has learned from nested entities. If not, its predictions never overlap."""
+        self.reach: Reach | None = None
+        """How much text the model has learned to read at once. With None, windows are as long as they may be."""
         self.exact = True
         """Whether the weights are as they were saved. If not, the next step has to start from a fresh `load`."""
 
@@ -145,6 +151,10 @@ class Method(ABC):
     def soft_labels(self, targets: Sequence[Target]) -> list[dict[int, Distribution]]:
         """As the teacher: for each of one batch of the student's targets, the distributions to distil, by position."""
 
+    def allow_fragments(self) -> None:
+        """With `can_join`: from now on, targets and predictions may hold discontinuous entities."""
+        raise NotImplementedError
+
     def prepare_for_prediction(self, device: torch.device, dtype: torch.dtype | None = None) -> None:
         """Move the model, and do whatever makes it predict faster, even if it is then no longer `exact`."""
         self.model.to(device, dtype)
@@ -166,12 +176,25 @@ class Method(ABC):
         return self.options.window_tokens
 
     def windows(self, texts: Sequence[str]) -> list[Window]:
-        budget = self.window_budget
-        return [
-            window
-            for number, text in enumerate(texts)
-            for window in cut_windows(number, *self.words.words(text), budget=budget)
-        ]
+        windows, budget, reach = [], self.window_budget, self.reach
+        for number, text in enumerate(texts):
+            offsets, tokens = self.words.words(text)
+            if reach is None:
+                windows += cut_windows(number, offsets, tokens, budget=budget)
+            else:
+                sentences, most = sentence_starts(text, offsets), min(budget, reach.window)
+                windows += cut_windows(number, offsets, tokens, budget=most, sentences=sentences, passage=reach.passage)
+        return windows
+
+    def reach_after(self, texts: Sequence[str]) -> Reach:
+        """The reach of the next step, which learns from `texts`."""
+        whole, sentences = [], []
+        for text in texts:
+            offsets, tokens = self.words.words(text)
+            edges = pairwise([0, *sentence_starts(text, offsets), len(tokens)])
+            sentences += [sum(map(len, tokens[first:stop])) for first, stop in edges]
+            whole.append(sum(map(len, tokens)))
+        return Reach.measured(texts=whole, sentences=sentences).with_earlier(self.reach)
 
 
 def pad(rows: Sequence[Sequence[int]], value: int) -> Tensor:

@@ -53,10 +53,13 @@ def make_examples(
         raise DataError("The training data has no text.")
     new_labels = student.labels[len(teacher.labels) :] if teacher else student.labels
     annotated = [new_labels if d.annotated_labels is None else d.annotated_labels for d in documents]
-    gold = _gold_spans(documents, windows)
+    gold = _gold_spans(documents, windows, fragments=student.can_join)
+    if any(span.fragments for spans in gold for span in spans):
+        student.allow_fragments()
     copies = negative_copies(windows, gold, share=arguments.negative_copies, seed=arguments.seed)
     windows, gold = [*windows, *copies], [*gold, *({} for _ in copies)]
-    overlapping = any(a.end > b.start for d in documents for a, b in pairwise(d.entities))
+    whole = ([entity for entity in document.entities if not entity.fragments] for document in documents)
+    overlapping = any(a.end > b.start for entities in whole for a, b in pairwise(entities))
     student.nested = student.can_nest and (student.nested or overlapping or (teacher is not None and teacher.nested))
 
     batch_size = arguments.per_device_eval_batch_size
@@ -103,13 +106,16 @@ def make_examples(
     return [Example(*pair) for pair in zip(targets, soft, strict=True)], report
 
 
-def _gold_spans(documents: Sequence[Document], windows: Sequence[Window]) -> list[dict[Span, Entity]]:
+def _gold_spans(
+    documents: Sequence[Document], windows: Sequence[Window], *, fragments: bool
+) -> list[dict[Span, Entity]]:
     found = []
     for window in windows:
         entities = documents[window.document].entities
         first = bisect_left(entities, window.offsets[0][0], key=lambda entity: entity.start)
         stop = bisect_left(entities, window.offsets[-1][1], key=lambda entity: entity.start)
-        found.append({span: entity for entity in entities[first:stop] if (span := window.span_of(entity))})
+        usable = [entity for entity in entities[first:stop] if fragments or not entity.fragments]
+        found.append({span: entity for entity in usable if (span := window.span_of(entity))})
     return found
 
 

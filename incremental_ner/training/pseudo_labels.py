@@ -25,10 +25,10 @@ def fill_in(predicted: Sequence[Span], gold: Sequence[Span], *, annotated: Colle
     Gold wins over a prediction that overlaps it, and so does a surer prediction. With `nested`, two spans both
     stand if one lies inside the other.
     """
-    standing = list(gold)
+    standing: list[Span] = []
     for span in sorted(predicted, key=lambda span: -span.score):
-        clashes = any(span.overlaps(other) and not (nested and span.nests_with(other)) for other in standing)
-        if span.label not in annotated and not clashes:
+        beaten = any(span.overlaps(other) and not (nested and span.nests_with(other)) for other in gold)
+        if not (span.label in annotated or beaten or any(span.clashes_with(s, nested=nested) for s in standing)):
             standing.append(span)
-    kept = {id(span) for span in standing[len(gold) :]}
+    kept = {id(span) for span in standing}
     return [span for span in predicted if id(span) in kept]

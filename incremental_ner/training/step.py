@@ -10,6 +10,7 @@ import torch
 from transformers import PrinterCallback, ProgressCallback, set_seed
 from transformers.trainer_utils import get_last_checkpoint
 
+from ..data.windows import Reach
 from ..devices import has_fast_bfloat16
 from ..documents import Document
 from ..inference import BATCH_SIZE
@@ -54,6 +55,7 @@ def train_step(
     train: Sequence[Document],
     dev: Sequence[Document] | None,
     arguments: IncrementalTrainingArguments,
+    reach: Reach | None = None,
     quiet: bool = False,
 ) -> tuple[Method, dict[str, Any]]:
     """Train the step after `previous`, going on from a checkpoint in `output_dir` if there is one.
@@ -63,6 +65,7 @@ def train_step(
     started = time.monotonic()
     set_seed(arguments.seed)
     student = previous.extended(new_labels)
+    student.reach = reach
     teacher = previous if previous.labels else None
     trainer = IncrementalSeq2SeqTrainer(student, arguments, train_dataset=train, eval_dataset=dev, teacher=teacher)
     if quiet:

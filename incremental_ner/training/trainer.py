@@ -113,8 +113,8 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
         self._mean_length = fmean(sum(x != IGNORE for x in e.target.labels) for e in self.train_dataset)
         if self.data_report.lost_entities and self.is_world_process_zero():
             logger.warning(
-                "These gold entities are not learned: %s. They end inside a word, are discontinuous or too long, or "
-                "the method cannot tell them from an overlapping or earlier one.",
+                "These gold entities are not learned: %s. They end inside a word or run across a window's edge, or "
+                "the method cannot write them: prefix has no fragments, and means the first of two equal mentions.",
                 self.data_report.lost_entities,
             )
 

@@ -22,17 +22,33 @@ PIECES = ["Ida", " Ida", " Oslo", " in", "(", " (", ")", ":", " city", " Łódź
         ("prefix", "t5", {"type_first": True}),
         ("prefix", "t5", {"type_first": False}),
         ("prefix", "bart", {}),
+        ("pointer", "bart", {"triplet_order": "SET", "overlapping": True}),
+        ("pointer", "bart", {"triplet_order": "TSE", "overlapping": True}),
+        ("prefix", "t5", {"type_first": True, "overlapping": True}),
+        ("prefix", "bart", {"type_first": False, "overlapping": True}),
     ],
     ids=str,
 )
 def method(request):
     name, backbone, options = request.param
-    return start(name, request.getfixturevalue(backbone), **options).extended(LABELS)
+    return make(name, request.getfixturevalue(backbone), LABELS, **options)
+
+
+def make(name, backbone, labels, overlapping=False, **options):
+    method = start(name, backbone, **options).extended(labels)
+    method.nested = overlapping
+    if overlapping and method.can_join:
+        method.allow_fragments()
+    return method
+
+
+def joined(label, *pieces):
+    return Span(pieces[0][0], pieces[-1][1], label, fragments=pieces)
 
 
 def codec_and_grammar(method, window):
     if method.name == "prefix":
-        return method.codec, method.codec.grammar(window)
+        return method.codec, method.codec.grammar(window, nested=method.nested)
     codec = PointerCodec(method.model.config, window)
     return codec, codec.grammar()
 
@@ -44,7 +60,7 @@ def read_back(method, window, symbols):
         grammar.advance(symbol)
     assert grammar.allowed() == []
     spans = codec.spans(grammar, Decoded(symbols, [{symbol: 1.0} for symbol in symbols]))
-    return [Span(span.first, span.last, span.label) for span in spans]
+    return [Span(span.first, span.last, span.label, fragments=span.fragments) for span in spans]
 
 
 @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=10).map("".join), st.data())
@@ -52,6 +68,9 @@ def test_any_span_survives_or_is_counted_as_lost(method, text, data):
     (window,) = method.windows([text])
     word = st.integers(0, len(window.offsets) - 1)
     span = st.builds(lambda a, b, label: Span(min(a, b), max(a, b), label), word, word, st.sampled_from(LABELS))
+    if method.nested and method.can_join and len(window.offsets) > 1:
+        words = st.lists(word, min_size=2, max_size=3, unique=True).map(sorted)
+        span |= st.builds(lambda words: joined("city", *((n, n) for n in words)), words)
     spans = data.draw(st.lists(span, max_size=5, unique=True))
     target = method.encode(window, spans)
     assert set(spans) - set(read_back(method, window, target.labels)) == set(target.lost)
@@ -117,3 +136,38 @@ def test_the_pointer_target_is_pseudo_then_gold(bart, order, labels):
     method = start("pointer", bart, triplet_order=order).extended(["person", "city"])
     (window,) = method.windows(["q in Ida"])
     assert method.encode(window, [Span(0, 1, "city")], [Span(2, 2, "person")]).labels == labels
+
+
+def test_prefix_writes_inner_entities_in_square_brackets(t5):
+    method = make("prefix", t5, ["person", "city"], overlapping=True)
+    (window,) = method.windows(["Ida in Oslo left Oslo"])
+    spans = [Span(0, 2, "person"), Span(0, 0, "person"), Span(2, 2, "city"), Span(4, 4, "city")]
+    target = method.encode(window, spans)
+    written = "(person: Ida in Oslo) [person: Ida] [city: Oslo] (city: Oslo)</s>"
+    assert method.tokenizer.decode(target.labels).replace(" ", "") == written.replace(" ", "")
+    assert (read_back(method, window, target.labels), target.lost) == (spans, [])
+    later_copy = [spans[0], spans[3]]
+    assert read_back(method, window, method.encode(window, later_copy).labels) == later_copy
+
+
+def test_a_flat_prefix_teacher_stands_up_for_an_entity_inside_a_new_one(t5):
+    teacher = make("prefix", t5, ["city"])
+    student = teacher.extended(["person"])
+    student.nested = True
+    (window,) = student.windows(["Ida in Oslo"])
+    target = student.encode(window, [Span(0, 2, "person")], [Span(2, 2, "city")])
+    ((_, positions),) = target.pseudo
+    assert teacher.soft_labels([target]) == [{position: {target.labels[position]: 1.0} for position in positions}]
+
+
+def test_one_more_symbol_joins_fragments_and_flat_targets_do_not_change(bart):
+    # Word n is the token at position n + 1, whose index is n + 4. Joining is 0, and the type is 259.
+    method = make("pointer", bart, ["city"], overlapping=True)
+    (window,) = method.windows(["we saw Oslo and Rome"])
+    spans = [joined("city", (0, 0), (2, 2), (4, 4)), joined("city", (0, 0), (2, 2)), Span(0, 0, "city")]
+    target = method.encode(window, spans[::-1])
+    assert target.labels == [4, 4, 259, 0, 6, 6, 0, 8, 8, 4, 4, 259, 0, 6, 6, 4, 4, 259, 2]
+    assert read_back(method, window, target.labels) == spans
+    assert method.encode(window, [Span(2, 2, "city")]).labels == [6, 6, 259, 2]
+    flat = make("pointer", bart, ["city"]).encode(window, [Span(2, 2, "city")])
+    assert not any(0 in allowed for allowed in flat.allowed)

@@ -1,11 +1,12 @@
 """Spans as triplets of output indices, and back."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 from ...data.windows import Span, Window
 from ..base import Target
 from ..decoding.distributions import Decoded, allowed_along
-from .config import END, PointerBartConfig
+from .config import END, JOIN, PointerBartConfig
 from .generation import grammar_for
 from .grammar import TripletGrammar
 
@@ -24,39 +25,64 @@ class PointerCodec:
         return grammar_for(self._config, self._starts, self._ends)
 
     def encode(self, gold: Sequence[Span], pseudo: Sequence[Span] = ()) -> Target:
-        """The teacher's triplets in its own order, then the gold ones from left to right, then the end."""
-        config, limit = self._config, self.grammar().limit
-        gold = sorted(gold, key=lambda span: (span.first, span.last, span.label))
-        kept = list(pseudo[: max(limit - len(gold), 0)])
-        symbols = []
-        for span in [*kept, *gold[:limit]]:
-            slots = {
-                "S": config.position_index(self._starts[span.first]),
-                "E": config.position_index(self._ends[span.last]),
-                "T": config.type_index(span.label),
-            }
-            symbols += [slots[slot] for slot in config.triplet_order]
+        """The teacher's entities in its own order, then the gold ones from left to right, then the end.
+
+        Of entities with the same beginning the longest comes first, because the grammar allows no entity twice, not
+        even as the beginning of another.
+        """
+        room = self.grammar().limit
+        written = _fitting(sorted(gold, key=lambda s: (s.pieces[0], s.label, -len(s.pieces), s.pieces)), room)
+        beginnings = {(span.pieces[0], span.label) for span in written}
+        kept = _fitting(
+            [span for span in pseudo if (span.pieces[0], span.label) not in beginnings],
+            room - sum(len(span.pieces) for span in written),
+        )
+        symbols: list[int] = []
+        places = []
+        for span in [*kept, *written]:
+            places.append(range(len(symbols), len(symbols) + 3 * len(span.pieces)))
+            symbols += self._symbols(span)
         symbols.append(END)
         return Target(
             self._window,
             self.input_ids,
             symbols,
             allowed=allowed_along(self.grammar(), symbols),
-            gold=gold[:limit],
-            pseudo=[(span, range(3 * number, 3 * number + 3)) for number, span in enumerate(kept)],
-            lost=[*pseudo[len(kept) :], *gold[limit:]],
+            gold=written,
+            pseudo=list(zip(kept, places, strict=False)),
+            lost=[span for span in [*pseudo, *gold] if span not in kept and span not in written],
         )
 
     def spans(self, grammar: TripletGrammar, decoded: Decoded) -> list[Span]:
         """The spans that `grammar` has read, in the order of their generation."""
-        offset = self._config.position_index(0)
-        return [
-            Span(
-                self._starts.index(triplet["S"] - offset),
-                self._ends.index(triplet["E"] - offset),
-                self._config.entity_types[triplet["T"] - self._config.first_type_index],
-                decoded.confidence(range(3 * number, 3 * number + 3)),
-                tuple(decoded.distributions[3 * number : 3 * number + 3]),
+        spans, positions, offset = [], range(0), self._config.position_index(0)
+        for triplet, further in grammar.entities:
+            edges = [symbol - offset for symbol in (triplet["S"], triplet["E"], *further)]
+            pieces = tuple(zip(map(self._starts.index, edges[::2]), map(self._ends.index, edges[1::2]), strict=True))
+            positions = range(positions.stop, positions.stop + 3 * len(pieces))
+            spans.append(
+                Span(
+                    pieces[0][0],
+                    pieces[-1][1],
+                    self._config.entity_types[triplet["T"] - self._config.first_type_index],
+                    decoded.confidence(positions),
+                    tuple(decoded.distributions[positions.start : positions.stop]),
+                    pieces if further else (),
+                )
             )
-            for number, triplet in enumerate(grammar.triplets)
+        return spans
+
+    def _symbols(self, span: Span) -> list[int]:
+        index = self._config.position_index
+        (start, end), *further = [(index(self._starts[first]), index(self._ends[last])) for first, last in span.pieces]
+        slots = {"S": start, "E": end, "T": self._config.type_index(span.label)}
+        return [
+            *(slots[slot] for slot in self._config.triplet_order),
+            *(s for edges in further for s in (JOIN, *edges)),
         ]
+
+
+def _fitting(spans: Sequence[Span], room: int) -> list[Span]:
+    """The first spans, as far as their pieces number at most `room`."""
+    totals = accumulate(len(span.pieces) for span in spans)
+    return [span for span, total in zip(spans, totals, strict=True) if total <= room]

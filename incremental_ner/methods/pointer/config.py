@@ -8,6 +8,7 @@ from ...errors import SettingsError
 
 # These three have the numbers of BART's own special tokens. Source position i is FIRST_POSITION + i.
 START, PAD, END = 0, 1, 2
+JOIN = START  # No output has a second start, so its index is free to mean that a further fragment follows.
 FIRST_POSITION = 3
 TRIPLET_ORDERS = ("SET", "STE", "TSE")
 
@@ -21,6 +22,8 @@ class PointerBartConfig(BartConfig):
         BARTNER. If false it is the projection alone (GenCNER, eq. 6).
     contextual_inputs: the decoder reads a position as its token's embedding plus that projection, and so knows
         which of two equal words it chose. If false it reads the embedding alone (eq. 2).
+    joins_fragments: a triplet may be followed by `join_index`, a start and an end for each further fragment of a
+        discontinuous entity.
 
     Types are numbered after the last position that BART can have, not after the batch's longest text, so that no
     index depends on padding or changes when types are added.
@@ -32,6 +35,7 @@ class PointerBartConfig(BartConfig):
     triplet_order: str = "SET"
     average_keys: bool = True
     contextual_inputs: bool = True
+    joins_fragments: bool = False
 
     def __post_init__(self, **keywords: Any) -> None:
         if self.triplet_order not in TRIPLET_ORDERS:
@@ -50,6 +54,10 @@ class PointerBartConfig(BartConfig):
     @property
     def end_index(self) -> int:
         return END
+
+    @property
+    def join_index(self) -> int:
+        return JOIN
 
     @property
     def first_type_index(self) -> int:

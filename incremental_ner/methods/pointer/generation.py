@@ -17,6 +17,7 @@ def grammar_for(config: PointerBartConfig, starts: list[int], ends: list[int]) -
         types=range(config.first_type_index, config.first_type_index + len(config.entity_types)),
         order=config.triplet_order,
         limit=triplet_limit(words=len(starts), max_length=config.max_position_embeddings),
+        joins=config.joins_fragments,
     )
 
 

@@ -2,47 +2,85 @@
 
 from collections.abc import Mapping, Sequence
 
-from .config import END
+from .config import END, JOIN
 
 
 class TripletGrammar:
     """Allows whole triplets, each with its end at or after its start, none of them twice, and then the end symbol.
 
-    starts, ends, types: the output indices that can fill each slot. limit: the most triplets.
+    starts, ends, types: the output indices that can fill each slot.
+    joins: `JOIN`, a start and an end may follow, for each further fragment. Such an entity's triplet may come again.
+    limit: the most triplets and further fragments.
+
+    `entities` holds each entity's triplet, and the start and end of each further fragment, in one flat list.
     """
 
     def __init__(
-        self, *, starts: Sequence[int], ends: Sequence[int], types: Sequence[int], order: str, limit: int
+        self,
+        *,
+        starts: Sequence[int],
+        ends: Sequence[int],
+        types: Sequence[int],
+        order: str,
+        limit: int,
+        joins: bool = False,
     ) -> None:
         self._choices = {"S": starts, "E": ends, "T": types}
         self._order = order
+        self._joins = joins
         self.limit = limit
         self._open: dict[str, int] = {}
-        self._ended = False
-        self.triplets: list[dict[str, int]] = []
+        self._joining = self._ended = False
+        self._pieces = 0
+        self.entities: list[tuple[dict[str, int], list[int]]] = []
 
     def allowed(self) -> list[int]:
         if self._ended:
             return []
-        if not self._open and (len(self.triplets) >= self.limit or not self._completions({})):
+        if self._joining:
+            return self._fragment_edges()
+        if not self._open and (self._pieces >= self.limit or not self._completions({})):
             return [END]
         slot = self._order[len(self._open)]
-        taken = [triplet[slot] for triplet in self.triplets if self._open.items() <= triplet.items()]
+        taken = [t[slot] for t, further in self.entities if not further and self._open.items() <= t.items()]
         symbols = [
             symbol
             for symbol in self._options(slot, self._open)
             if symbol not in taken or taken.count(symbol) < self._completions({**self._open, slot: symbol})
         ]
-        return symbols if self._open else [END, *symbols]
+        if self._open:
+            return symbols
+        return [END, *symbols, JOIN] if self._joins and self.entities and self._fragment_edges() else [END, *symbols]
 
     def advance(self, symbol: int) -> None:
         if symbol == END:
             self._ended = True
-            return
-        self._open[self._order[len(self._open)]] = symbol
-        if len(self._open) == 3:
-            self.triplets.append(self._open)
-            self._open = {}
+        elif symbol == JOIN:
+            self._joining = True
+        elif self._joining:
+            further = self.entities[-1][1]
+            further.append(symbol)
+            self._joining = len(further) % 2 == 1
+            self._pieces += not self._joining
+        else:
+            self._open[self._order[len(self._open)]] = symbol
+            if len(self._open) == 3:
+                self.entities.append((self._open, []))
+                self._open = {}
+                self._pieces += 1
+
+    def _fragment_edges(self) -> list[int]:
+        """The starts or the ends that can come next in the last entity, without making it an earlier one."""
+        triplet, further = self.entities[-1]
+        earlier = [others for same, others in self.entities[:-1] if same == triplet]
+
+        def ends(edges: list[int]) -> list[int]:
+            return [end for end in self._options("E", {"S": edges[-1]}) if [*edges, end] not in earlier]
+
+        if len(further) % 2:
+            return ends(further)
+        after = further[-1] if further else triplet["E"]
+        return [start for start in self._choices["S"] if start > after and (not earlier or ends([*further, start]))]
 
     def _options(self, slot: str, chosen: Mapping[str, int]) -> Sequence[int]:
         if slot in chosen:

@@ -48,6 +48,7 @@ class PointerMethod(Method):
     name = "pointer"
     options_class = PointerOptions
     can_nest = True
+    can_join = True
 
     def __init__(
         self, model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], options: Any = None
@@ -111,7 +112,9 @@ class PointerMethod(Method):
             base = _with_new_heads(backbone, PointerBartConfig.from_pretrained(folder))
             return cls(load_adapter(base, folder), backbone.tokenizer(), labels, options)
         model = PointerBartForEntityTriplets.from_pretrained(folder, use_safetensors=True, dtype=torch.float32)
-        return cls(in_own_memory(model), AutoTokenizer.from_pretrained(folder), labels, options)
+        return cls(
+            in_own_memory(model), AutoTokenizer.from_pretrained(folder, trust_remote_code=False), labels, options
+        )
 
     def save(self, folder: Path) -> None:
         if isinstance(self.model, PeftModel):
@@ -138,9 +141,12 @@ class PointerMethod(Method):
             rank = self.options.lora_rank
             targets = r".*\.(q_proj|k_proj|v_proj|out_proj|fc1|fc2)"
             config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets, modules_to_save=_HEADS)
-            model = get_peft_model(model, config)
+            model = get_peft_model(model, config, revision=getattr(model.model, "backbone_revision", None))
             model.load_state_dict(carried, strict=False)
         return type(self)(model, self.tokenizer, [*self.labels, *new_labels], self.options)
+
+    def allow_fragments(self) -> None:
+        self.model.config.joins_fragments = True
 
     def prepare_for_prediction(self, device: torch.device, dtype: torch.dtype | None = None) -> None:
         if isinstance(self.model, PeftModel):

@@ -145,6 +145,7 @@ class PointerBartForEntityTriplets(BartPreTrainedModel, GenerationMixin):
             keys=joined(specials / scale, keys, types),
             source_length=source.shape[1],
             first_type_index=config.first_type_index,
+            joins=config.joins_fragments,
         )
 
     def generate(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from .config import END, FIRST_POSITION
+from .config import END, FIRST_POSITION, JOIN
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class IndexSymbols:
     keys: Tensor
     source_length: int
     first_type_index: int
+    joins: bool
 
     def embed(self, rows: Tensor, symbols: Tensor) -> Tensor:
         return self.inputs[rows, self._slots(symbols)]
@@ -36,6 +37,8 @@ class IndexSymbols:
         if attention_mask is not None:
             positions = positions.masked_fill(attention_mask[:, None, :] == 0, never)
         known = nn.functional.pad(torch.cat([end, positions], dim=-1), (END, self._unused), value=never)
+        if self.joins:
+            known[..., JOIN] = scores[..., JOIN]
         return torch.cat([known, types], dim=-1)
 
     @property

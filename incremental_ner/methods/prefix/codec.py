@@ -11,7 +11,8 @@ from .grammar import BracketGrammar, Tokens
 
 
 class PrefixCodec:
-    """The input is the instruction, the type options and the text. The output is `(type: mention)` for each entity.
+    """The input is the instruction, the type options and the text. The output is `(type: mention)` for each entity,
+    followed by `[type: mention]` for each entity inside it.
 
     A mention is the source's own token ids, never decoded text, so letters that the vocabulary lacks do no harm.
     """
@@ -31,36 +32,41 @@ class PrefixCodec:
         self.prompt = [*begin, *words.ids(instruction.replace("{types}", ", ".join(names)))]
         self.end = end
         self.max_length = max_length
-        self._around: dict[str, tuple[Tokens, Tokens]] = {}
-        self._brackets: dict[Tokens, dict[str, Tokens]] = {}
-        for label, name in zip(labels, names, strict=True):
-            opening, closing = map(words.ids, (f" ( {name}:", ")") if type_first else (" (", f": {name})"))
-            self._around[label] = opening, closing
-            self._brackets.setdefault(opening, {})[label] = closing
+        self._around: dict[tuple[str, bool], tuple[Tokens, Tokens]] = {}
+        self._brackets: dict[bool, dict[Tokens, dict[str, Tokens]]] = {False: {}, True: {}}
+        for inner, (left, right) in ((False, "()"), (True, "[]")):
+            for label, name in zip(labels, names, strict=True):
+                around = (f" {left} {name}:", right) if type_first else (f" {left}", f": {name}{right}")
+                opening, closing = self._around[label, inner] = words.ids(around[0]), words.ids(around[1])
+                self._brackets[inner].setdefault(opening, {})[label] = closing
 
     def input_ids(self, window: Window) -> list[int]:
         return [*self.prompt, *window.token_ids, self.end]
 
-    def grammar(self, window: Window, cursor: int = 0) -> BracketGrammar:
-        return BracketGrammar(window, self._brackets, end=self.end, cursor=cursor)
+    def grammar(self, window: Window, cursor: int = 0, *, nested: bool = False) -> BracketGrammar:
+        inner = self._brackets[True] if nested else None
+        return BracketGrammar(window, self._brackets[False], end=self.end, cursor=cursor, inner=inner)
 
-    def encode(self, window: Window, gold: Sequence[Span], pseudo: Sequence[Span] = ()) -> Target:
-        """All spans from left to right. Of overlapping ones the first, and then the longest, is written.
+    def encode(
+        self, window: Window, gold: Sequence[Span], pseudo: Sequence[Span] = (), *, nested: bool = False
+    ) -> Target:
+        """All spans from left to right. Of clashing ones the first, and then the longest, is written.
 
         A span that would read back at an earlier copy of its words is still taught, but is counted as lost.
         """
         symbols: list[int] = []
         written: list[tuple[Span, range]] = []
         for span in sorted([*gold, *pseudo], key=lambda span: (span.first, -span.last, span.label)):
-            opening, closing = self._around[span.label]
+            around = [other for other, _ in written if other.last >= span.first]
+            opening, closing = self._around[span.label, bool(around)]
             mention = window.token_ids[window.token_starts[span.first] : window.token_starts[span.last + 1]]
             positions = range(len(symbols), len(symbols) + len(opening) + len(mention) + len(closing))
             fits = self.max_length is None or positions.stop < self.max_length
-            if fits and not (written and written[-1][0].overlaps(span)):
+            if fits and not any(span.clashes_with(other, nested=nested) for other in around):
                 symbols += [*opening, *mention, *closing]
                 written.append((span, positions))
         symbols.append(self.end)
-        grammar = self.grammar(window)
+        grammar = self.grammar(window, nested=nested)
         allowed = allowed_along(grammar, symbols)
         read_back = {span for span, _ in grammar.found}
         return Target(

@@ -62,7 +62,7 @@ class PrefixOptions(MethodOptions):
 class PrefixMethod(Method):
     name = "prefix"
     options_class = PrefixOptions
-    _backbone_revision: str | None = None
+    can_nest = True
     naive_recipe: ClassVar[Mapping[str, Any]] = {"dynamic_prefix": False, "self_entropy": False}
 
     def __init__(
@@ -112,9 +112,7 @@ class PrefixMethod(Method):
 
     @classmethod
     def from_backbone(cls, backbone: Backbone, options: Any) -> Self:
-        method = cls(_frozen(backbone, options), backbone.tokenizer(), (), options)
-        method._backbone_revision = backbone.revision
-        return method
+        return cls(_frozen(backbone, options), backbone.tokenizer(), (), options)
 
     @classmethod
     def load(cls, folder: Path, backbone: Backbone, labels: Sequence[str], options: Any) -> Self:
@@ -126,7 +124,9 @@ class PrefixMethod(Method):
     def extended(self, new_labels: Sequence[str]) -> Self:
         model = copy.deepcopy(self.model).float()
         if not isinstance(model, PeftModel):
-            model = get_peft_model(model, self.options.adapter_config(), revision=self._backbone_revision)
+            model = get_peft_model(
+                model, self.options.adapter_config(), revision=getattr(model, "backbone_revision", None)
+            )
         elif self.options.dynamic_prefix:
             model.add_prefix_block()
         else:
@@ -140,7 +140,7 @@ class PrefixMethod(Method):
         return min(self.options.window_tokens, self.codec.max_length - len(self.codec.prompt) - 1)
 
     def encode(self, window: Window, gold: Sequence[Span], pseudo: Sequence[Span] = ()) -> Target:
-        return self.codec.encode(window, gold, pseudo)
+        return self.codec.encode(window, gold, pseudo, nested=self.nested)
 
     def collate(self, targets: Sequence[Target]) -> dict[str, Tensor]:
         labels = pad([target.labels for target in targets], IGNORE)
@@ -150,7 +150,7 @@ class PrefixMethod(Method):
         }
 
     def predict(self, windows: Sequence[Window]) -> list[list[Span]]:
-        grammars = [self.codec.grammar(window) for window in windows]
+        grammars = [self.codec.grammar(window, nested=self.nested) for window in windows]
         outputs = self.decode([self.codec.input_ids(window) for window in windows], grammars)
         return [self.codec.spans(*read) for read in zip(grammars, outputs, strict=True)]
 
@@ -170,12 +170,18 @@ class PrefixMethod(Method):
 
     @torch.no_grad()
     def soft_labels(self, targets: Sequence[Target]) -> list[dict[int, Distribution]]:
-        """The few likeliest tokens at each pseudo position of the student's target, given this step's own options."""
+        """The few likeliest tokens at each pseudo position of the student's target, given this step's own options.
+
+        An inner entity, which this step may have no brackets for, is taught as it stands.
+        """
         inputs = {name: tensor.to(self.model.device) for name, tensor in self.collate(targets).items()}
         results = []
         for target, logits in zip(targets, self.model(**inputs, use_cache=False).logits, strict=True):
-            soft = {}
+            soft: dict[int, Distribution] = {}
             for span, positions in target.pseudo:
+                if any(other.first <= span.first and span.last <= other.last for other in _others(target, span)):
+                    soft.update({position: {target.labels[position]: 1.0} for position in positions})
+                    continue
                 part = slice(positions.start, positions.stop)
                 allowed = allowed_along(self.codec.grammar(target.window, _cursor(target, span)), target.labels[part])
                 scores = logits[part][as_pairs(allowed, logits.device)]
@@ -187,8 +193,11 @@ class PrefixMethod(Method):
 
 def _cursor(target: Target, span: Span) -> int:
     """The word after the last entity that is written before `span`."""
-    written = [*target.gold, *(other for other, _ in target.pseudo)]
-    return max((other.last + 1 for other in written if other.last < span.first), default=0)
+    return max((other.last + 1 for other in _others(target, span) if other.last < span.first), default=0)
+
+
+def _others(target: Target, span: Span) -> list[Span]:
+    return [*target.gold, *(other for other, _ in target.pseudo if other is not span)]
 
 
 def _frozen(backbone: Backbone, options: PrefixOptions) -> Any:
