@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from numbers import Real
 from typing import Any
 
 from .errors import DataError
+from .limits import check_length
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Document:
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):
             raise DataError(f"the text must be a string, not {type(self.text).__name__}.")
+        check_length(self.text)
         entities = dict.fromkeys(_checked(entity, self.text) for entity in self.entities)
         object.__setattr__(self, "entities", tuple(sorted(entities, key=lambda e: (e.start, e.end, e.label))))
         if self.annotated_labels is not None:
@@ -87,13 +90,20 @@ def _checked(entity: Entity, text: str) -> Entity:
         raise DataError(f"{place} ends past the text's {len(text)} characters. Were the offsets counted in bytes?")
     if (pieces[0][0], pieces[-1][1]) != (entity.start, entity.end):
         raise DataError(f"{place} does not run from its first fragment's start to its last fragment's end.")
+    if any(before[1] > after[0] for before, after in pairwise(pieces)):
+        raise DataError(f"{place} has fragments that overlap or are out of order. List them from left to right.")
     found = " ".join(text[start:end] for start, end in pieces)
     if entity.text and entity.text.split() != found.split():
-        raise DataError(f"{place} quotes {entity.text!r}, but the text there is {found!r}. Offsets count code points.")
-    if not found.strip():
+        raise DataError(
+            f"{place} quotes {entity.text[:80]!r}, but the text there is {found[:80]!r}. Offsets count code points."
+        )
+    pieces = [_trimmed(text, start, end) for start, end in pieces if text[start:end].strip()]
+    if not pieces:
         raise DataError(f"{place} covers only white space. Remove it or correct its offsets.")
-    label = entity.label.strip()
-    if len(pieces) > 1:
-        return replace(entity, label=label, text=found, fragments=tuple(pieces))
-    start = entity.start + len(found) - len(found.lstrip())
-    return Entity(start, start + len(found.strip()), label, found.strip(), entity.score)
+    found, fragments = " ".join(text[start:end] for start, end in pieces), tuple(pieces) if len(pieces) > 1 else ()
+    return Entity(pieces[0][0], pieces[-1][1], entity.label.strip(), found, entity.score, fragments)
+
+
+def _trimmed(text: str, start: int, end: int) -> tuple[int, int]:
+    piece = text[start:end]
+    return end - len(piece.lstrip()), start + len(piece.rstrip())

@@ -19,3 +19,8 @@ class ModelError(IncrementalNERError):
 
 class TrainingError(IncrementalNERError):
     """A step was stopped, and nothing of it was kept."""
+
+
+def option(name: str, value: str = "") -> str:
+    """An option as a message names it, for those who typed a command and those who called Python."""
+    return f"--{name.replace('_', '-')}{' ' * bool(value)}{value} (in Python, {name}=)"

@@ -5,16 +5,21 @@ from pathlib import Path
 from typing import Any
 
 from ..documents import Document, Entity
-from ..errors import DataError
+from ..errors import DataError, option
 from .tags import tagged_document
 
 
 def documents_from_dataset(
-    dataset: Iterable[Mapping[str, Any]], *, tag_column: str = "ner_tags", tag_names: Sequence[str] | None = None
+    dataset: Iterable[Mapping[str, Any]],
+    *,
+    tag_column: str = "ner_tags",
+    tag_names: Sequence[str] | None = None,
+    untyped_label: str | None = None,
 ) -> list[Document]:
     """Read a `datasets.Dataset` that has `tokens` and `ner_tags`, or `text` and `entities`.
 
-    Integer tags are named by the column's `ClassLabel`, or else by `tag_names`.
+    Integer tags are named by the column's `ClassLabel`, or else by `tag_names`. `untyped_label` is the type of
+    tags that have none: plain B and I.
     """
     if isinstance(dataset, Mapping):
         raise DataError(f"This is a dictionary, with {list(dataset)}. Give one split, such as dataset['train'].")
@@ -23,7 +28,9 @@ def documents_from_dataset(
     documents = []
     for number, row in enumerate(dataset):
         try:
-            documents.append(document_from_row(row, number=number, tag_column=tag_column, tag_names=names))
+            documents.append(
+                document_from_row(row, number=number, tag_column=tag_column, tag_names=names, untyped=untyped_label)
+            )
         except DataError as error:
             raise DataError(f"Row {number}: {error}") from None
     return documents
@@ -37,7 +44,12 @@ def as_documents(data: Any) -> list[Document]:
 
 
 def document_from_row(
-    row: Any, *, number: int, tag_column: str = "ner_tags", tag_names: Sequence[str] | None = None
+    row: Any,
+    *,
+    number: int,
+    tag_column: str = "ner_tags",
+    tag_names: Sequence[str] | None = None,
+    untyped: str | None = None,
 ) -> Document:
     if isinstance(row, Document):
         return row
@@ -50,7 +62,8 @@ def document_from_row(
         words = _listed(row, "tokens") or []
         if not all(isinstance(word, str) for word in words):
             raise DataError("tokens must be a list of strings.")
-        return tagged_document(words, [_tag_name(tag, tag_names) for tag in _listed(row, tag_column) or []], id=name)
+        tags = [_tag_name(tag, tag_names) for tag in _listed(row, tag_column) or []]
+        return tagged_document(words, tags, id=name, untyped=untyped)
     raise DataError(f"the record has the fields {list(row)}. It needs text and entities, or tokens and {tag_column}.")
 
 
@@ -75,7 +88,7 @@ def _entities(records: Any) -> list[Entity]:
             )
             for record in records
         ]
-    except (KeyError, TypeError, ValueError):
+    except (AttributeError, KeyError, TypeError, ValueError):
         raise DataError('entities must be a list of objects like {"start": 0, "end": 3, "label": "person"}.') from None
 
 
@@ -83,7 +96,9 @@ def _tag_name(tag: Any, names: Sequence[str] | None) -> str:
     if isinstance(tag, str):
         return tag
     if names is None:
-        raise DataError("the tags are numbers with no names. Pass tag_names to documents_from_dataset, or write names.")
+        raise DataError(
+            f"the tags are numbers with no names. Give them in order, with {option('tag_names', 'O,B-x,I-x')}."
+        )
     if not isinstance(tag, int) or not 0 <= tag < len(names):
         raise DataError(f"the tag {tag!r} is not one of the {len(names)} named tags.")
     return names[tag]

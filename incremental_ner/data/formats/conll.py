@@ -1,56 +1,54 @@
-"""CoNLL columns: a word a line, its tag in the last column, and a blank line after each sentence."""
+"""CoNLL columns and CoNLL-U Plus: a word a line, and a blank line after each sentence."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple
 
 from ...documents import Document
-from ...errors import DataError
-from ..tags import split_tag, tagged_document
+from ...errors import option
+from .columns import TAG, Layout, Row, layout_by_contents, layout_by_names, tagged_documents
+from .source import Source
 
-_TAG = re.compile(r"O|[BIMELSU][-_].+", re.IGNORECASE)
-_HEADER = re.compile(r"(words?|tokens?|form|text)\s(.*\s)?(tags?|labels?|ner|ne|ner_tags?|entity)", re.IGNORECASE)
-
-
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
+_GLOBAL_COLUMNS = re.compile(r"#\s*global\.columns\s*=(.*)", re.IGNORECASE)
+_IN_MISC = re.compile(r"(?:^|\|)(?:NER?|name)=([^|]+)", re.IGNORECASE)
+_CONLLU_WIDTH = 10
 
 
-def read_conll(lines: Sequence[str]) -> list[Document]:
-    rows = [_Row(number, _cells(line)) for number, line in enumerate(lines, start=1)]
-    filled = [row for row in rows if row.cells]
-    if not filled:
-        return []
-    tagged = [row for row in filled if len(row.cells) > 1 and _TAG.fullmatch(row.cells[-1])]
+def looks_like_conll(start: str) -> bool:
+    """Whether a third of the lines have a tag, as prose never does."""
+    lines = [line for line in start.split("\n") if line.strip() and not line.startswith("# ")]
+    tagged = sum(_has_tag(_cells(line), exact=True) for line in lines)
+    return bool(_GLOBAL_COLUMNS.match(start)) or (tagged > 0 and 3 * tagged >= len(lines))
+
+
+def read_conll(source: Source) -> Iterator[Document]:
+    rows = [Row(number, _cells(line)) for number, line in source.lines()]
+    if not (filled := [row for row in rows if row.cells]):
+        return
+    declared = next((m[1].split() for row in filled[:20] if (m := _GLOBAL_COLUMNS.match(" ".join(row.cells)))), None)
+    source.reading.formats.add("conllu" if declared else "conll")
+    rows = _with_plain_tags(rows, declared)
+    tagged = [row for row in rows if row.cells and _has_tag(row.cells)]
+    tagged = [row for row in tagged if not row.cells[0].startswith("#")] or tagged
     if not tagged:
-        raise DataError(
-            f"line {filled[0].line}: no line ends in a tag such as O or B-person. CoNLL has a word on each line, then "
-            'a tab or space, and last its tag. For JSON Lines, name the file .jsonl or pass format="jsonl".'
+        raise source.error(
+            f"line {filled[0].line}",
+            "no line has a tag such as O or B-person. CoNLL has a word on each line, then a tab or space, and its "
+            f"tag. For another kind of file, use {option('format')}.",
         )
     width = Counter(len(row.cells) for row in tagged).most_common(1)[0][0]
-    prefixed = any(row.cells[-1].upper() != "O" for row in tagged)
-    header = next((r.line for r in filled if r.line < tagged[0].line and _HEADER.fullmatch(" ".join(r.cells))), 0)
-    sentences = []
-    for is_sentence, block in groupby(rows[header:], key=lambda row: bool(row.cells) and row.cells[0] != "-DOCSTART-"):
-        words = [row for row in block if is_sentence and not _is_comment(row, width=width, prefixed=prefixed)]
-        if words:
-            _check(words, width=width, prefixed=prefixed)
-            sentences.append(words)
-    if width > 2 and all(_is_numbered(rows) for rows in sentences):
-        raise DataError(
-            f"line {sentences[0][0].line}: the first column numbers the words. Keep only the word and tag columns."
-        )
-    return [
-        tagged_document([row.cells[0] for row in rows], [row.cells[-1] for row in rows], id=str(number))
-        for number, rows in enumerate(sentences)
-    ]
-
-
-def _is_numbered(rows: Sequence[_Row]) -> bool:
-    return all(re.fullmatch(r"\d+([-.]\d+)?", row.cells[0]) for row in rows)
+    first = next(row.line for row in tagged if len(row.cells) == width)
+    header = next(
+        (row for row in filled if row.line < first and row.cells[0] != "#" and layout_by_names(row.cells)), None
+    )
+    names = declared or (header.cells if header else [])
+    layout = layout_by_names(names) if len(names) == width else None
+    sentences = _sentences(rows[header.line if header and not declared else 0 :], width)
+    if layout is None:
+        word = next((column for column, name in enumerate(declared or []) if name.upper() == "FORM"), None)
+        layout = layout_by_contents(sentences, width=width, word=word)
+    yield from tagged_documents(source, _without_comments(sentences, layout), layout, width=width)
 
 
 def _cells(line: str) -> list[str]:
@@ -62,20 +60,47 @@ def _cells(line: str) -> list[str]:
     return [cell.strip() or cell for cell in cells if cell.strip(" ")]
 
 
-def _is_comment(row: _Row, *, width: int, prefixed: bool) -> bool:
-    """`#` and `#hashtag` are words when they come with a tag."""
-    is_word = len(row.cells) == width and (not prefixed or _TAG.fullmatch(row.cells[-1]))
-    return row.cells[0].startswith("#") and not is_word
+def _has_tag(cells: Sequence[str], *, exact: bool = False) -> bool:
+    """A tag stands last, or after the word in a numbered row, or first of two. `exact` allows only capitals there."""
+    if len(cells) < 2:
+        return False
+    inside = cells[2:] if cells[0].isdecimal() else cells[:1] if len(cells) == 2 else []
+    return bool(TAG.fullmatch(cells[-1]) and (len(cells) < 6 or not exact or cells[-1][0].isupper())) or any(
+        TAG.fullmatch(cell) and cell[0].isupper() and cell != "I" for cell in (inside if exact else cells)
+    )
 
 
-def _check(rows: Sequence[_Row], *, width: int, prefixed: bool) -> None:
+def _with_plain_tags(rows: list[Row], declared: Sequence[str] | None) -> list[Row]:
+    """CoNLL-U writes "none" as _ or *, has rows that are not words, and may keep its tags in the MISC column."""
+    named = layout_by_names(declared or [])
+    in_misc = named is None and any(len(r.cells) == _CONLLU_WIDTH and _IN_MISC.search(r.cells[-1]) for r in rows)
+    if not (declared or in_misc):
+        return rows
+    numbered, plain = not declared or declared[0].upper() == "ID", []
     for line, cells in rows:
-        try:
-            if len(cells) == 1:
-                raise DataError(f"{cells[0]!r} has no tag. Add one (O outside entities), or start a comment with #.")
-            if len(cells) != width:
-                raise DataError(f"{len(cells)} columns, where other lines have {width}. Start a comment with #.")
-            if not split_tag(cells[-1])[0] and prefixed:
-                raise DataError(f"{cells[-1]!r} is not a tag like the others, which are O or start like B- and I-.")
-        except DataError as error:
-            raise DataError(f"line {line}: {error}") from None
+        if numbered and cells and re.fullmatch(r"\d+[-.]\d+", cells[0]):
+            continue
+        if in_misc and len(cells) == _CONLLU_WIDTH and not cells[0].startswith("#"):
+            cells = [*cells[:-1], match[1] if (match := _IN_MISC.search(cells[-1])) else "O"]
+        elif named and len(cells) == len(declared or []):
+            cells = ["O" if column in named.tags and cell in "_*" else cell for column, cell in enumerate(cells)]
+        plain.append(Row(line, cells))
+    return plain
+
+
+def _sentences(rows: Sequence[Row], width: int) -> list[list[Row]]:
+    """`#` and `#hashtag` are words when they come with as many columns as words have, and with a tag."""
+    prefixed = any(TAG.fullmatch(cell) and len(cell) > 1 for row in rows for cell in row.cells[1:])
+
+    def is_word(cells: Sequence[str]) -> bool:
+        return not cells[0].startswith("#") or (len(cells) == width and (not prefixed or _has_tag(cells)))
+
+    blocks = groupby(rows, key=lambda row: bool(row.cells) and row.cells[0].upper() != "-DOCSTART-")
+    sentences = ([row for row in block if is_word(row.cells)] for is_sentence, block in blocks if is_sentence)
+    return [words for words in sentences if words]
+
+
+def _without_comments(sentences: list[list[Row]], layout: Layout) -> list[list[Row]]:
+    """Where the first column is not the word's, a line that starts with # is a comment whatever else it has."""
+    kept = ([row for row in rows if layout.word == 0 or not row.cells[0].startswith("#")] for rows in sentences)
+    return [rows for rows in kept if rows]
