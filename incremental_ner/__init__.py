@@ -3,19 +3,31 @@
 These names are the public interface. Importing them registers the model classes with peft and transformers.
 """
 
-from .data.builders import ConllStepsBuilder, DatasetDictStepsBuilder
+import sys
+from pathlib import Path
+
 from .data.formats import read_documents
+from .data.formats.writing import write_documents
 from .data.rows import documents_from_dataset
+from .data.summary import inspect_documents
 from .documents import Document, Entity
 from .errors import IncrementalNERError
-from .evaluation.metric import IncrementalNERMetric
-from .methods import Method, register_method
-from .methods.pointer.config import PointerBartConfig
-from .methods.pointer.modeling import PointerBartForEntityTriplets
-from .methods.prefix.config import DynamicPrefixConfig
-from .recognizer import IncrementalNER
-from .training.arguments import IncrementalTrainingArguments
-from .training.trainer import IncrementalSeq2SeqTrainer
+from .storage.timeline import read_history, rollback
+
+# These take seconds to import. The command fetches them when it needs a model, so that `inspect` answers at once.
+if Path(sys.argv[0] if sys.argv else "").name not in ("incremental-ner", "incremental-ner.exe"):
+    from .data.builders import ConllStepsBuilder, DatasetDictStepsBuilder
+    from .evaluation.metric import IncrementalNERMetric
+    from .methods import Method, register_method
+    from .methods.pointer.config import PointerBartConfig
+    from .methods.pointer.modeling import PointerBartForEntityTriplets
+    from .methods.prefix.config import DynamicPrefixConfig
+    from .pipeline import register_pipeline
+    from .recognizer import IncrementalNER
+    from .training.arguments import IncrementalTrainingArguments
+    from .training.trainer import IncrementalSeq2SeqTrainer
+
+    register_pipeline()
 
 __all__ = [
     "ConllStepsBuilder",
@@ -32,6 +44,10 @@ __all__ = [
     "PointerBartConfig",
     "PointerBartForEntityTriplets",
     "documents_from_dataset",
+    "inspect_documents",
     "read_documents",
+    "read_history",
     "register_method",
+    "rollback",
+    "write_documents",
 ]

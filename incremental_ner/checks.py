@@ -18,3 +18,8 @@ def check_types(settings: Any, names: Iterable[str]) -> None:
         value = getattr(settings, name)
         if all(kind in _KINDS for kind in kinds) and not isinstance(value, tuple(_KINDS[kind] for kind in kinds)):
             raise SettingsError(f"{name} is {value!r}, but must be of the type {kinds[0].__name__}.")
+
+
+def check_min_score(min_score: float) -> None:
+    if not isinstance(min_score, Real) or not 0 <= min_score <= 1:
+        raise SettingsError(f"The least score to keep is {min_score!r}, but min_score runs from 0 to 1.")

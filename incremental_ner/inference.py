@@ -1,18 +1,23 @@
 """Texts to windows to batches, and back."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 from accelerate.state import PartialState
 from accelerate.utils import gather_object
+from tqdm.auto import tqdm
 
 from .data.spans import Span, drop_clashes
 from .data.windows import Window
 from .documents import Entity
+from .errors import DataError
+from .limits import check_length
 from .methods import Method
 
 BATCH_SIZE = 512
 BATCH_TOKENS = 16384
+CHUNK_TEXTS = 1024
+CHUNK_CHARACTERS = 400_000
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,10 +30,12 @@ def map_batches(
     length: Callable[[Item], int],
     batch_size: int = BATCH_SIZE,
     processes: PartialState | None = None,
+    progress: str | None = None,
 ) -> list[Result]:
     """Apply `function` to batches of items of like length. Every process gets all results, in the items' order.
 
     Processes share out whole batches, so each item is computed once, beside the same items as in one process.
+    `progress` names a bar, which is shown if the work takes long.
     """
     batches: list[list[int]] = []
     for index in sorted(range(len(items)), key=lambda index: length(items[index])):
@@ -37,36 +44,72 @@ def map_batches(
         batches[-1].append(index)
     if processes is not None:
         batches = batches[processes.process_index :: processes.num_processes]
-    pairs = [pair for batch in batches for pair in zip(batch, function([items[i] for i in batch]), strict=True)]
+    pairs: list[tuple[int, Result]] = []
+    sizes = [sum(length(items[index]) for index in batch) for batch in batches]
+    with tqdm(total=sum(sizes), desc=progress, unit=" tokens", delay=5, leave=False, disable=not progress) as bar:
+        for batch, size in zip(batches, sizes, strict=True):
+            pairs += zip(batch, function([items[index] for index in batch]), strict=True)
+            bar.update(size)
     results = dict(pairs if processes is None else gather_object(pairs))
     return [results[index] for index in range(len(items))]
 
 
-def predict_windows(
-    method: Method, windows: Sequence[Window], *, batch_size: int = BATCH_SIZE, processes: PartialState | None = None
-) -> list[list[Span]]:
+def predict_windows(method: Method, windows: Sequence[Window], **batching: Any) -> list[list[Span]]:
+    """`batching` has the keywords of `map_batches`."""
     method.model.eval()
-    return map_batches(method.predict, windows, length=_length, batch_size=batch_size, processes=processes)
+    return map_batches(method.predict, windows, length=_length, **batching)
 
 
 def predict_texts(
-    method: Method, texts: Sequence[str], *, batch_size: int = BATCH_SIZE, processes: PartialState | None = None
+    method: Method, texts: Sequence[str], *, on_progress: Callable[[float], Any] | None = None, **batching: Any
 ) -> list[list[Entity]]:
-    """Each text's entities, sorted by start."""
+    """Each text's entities, sorted by start. `on_progress` gets each batch's share of the characters."""
+    windows = method.windows(texts)
+    characters_a_token = sum(map(len, texts)) / max(sum(map(_length, windows)), 1)
 
     def owned_entities(batch: list[Window]) -> list[list[Entity]]:
+        predictions = method.predict(batch)
+        if on_progress is not None:
+            on_progress(characters_a_token * sum(map(_length, batch)))
         return [
             [window.entity_of(span, texts[window.document]) for span in spans if span.first in window.owned]
-            for window, spans in zip(batch, method.predict(batch), strict=True)
+            for window, spans in zip(batch, predictions, strict=True)
         ]
 
-    windows = method.windows(texts)
     method.model.eval()
-    predictions = map_batches(owned_entities, windows, length=_length, batch_size=batch_size, processes=processes)
     found: list[list[Entity]] = [[] for _ in texts]
-    for window, entities in zip(windows, predictions, strict=True):
+    for window, entities in zip(windows, map_batches(owned_entities, windows, length=_length, **batching), strict=True):
         found[window.document] += entities
     return [drop_clashes(entities, nested=method.nested) for entities in found]
+
+
+def predict_stream(
+    method: Method, texts: Iterator[str], *, min_score: float, on_progress: Callable[[float], Any] | None
+) -> Iterator[list[Entity]]:
+    for chunk in chunks(texts, size=_checked_length):
+        for entities in predict_texts(method, chunk, on_progress=on_progress):
+            yield [entity for entity in entities if (entity.score or 0.0) >= min_score]
+
+
+def chunks(items: Iterable[Item], *, size: Callable[[Item], int], scale: int = 1) -> Iterator[list[Item]]:
+    """As many texts as are held at once, `scale` times over. `size` counts an item's characters."""
+    chunk, characters = [], 0
+    for item in items:
+        chunk.append(item)
+        characters += size(item)
+        if len(chunk) >= scale * CHUNK_TEXTS or characters >= scale * CHUNK_CHARACTERS:
+            yield chunk
+            chunk, characters = [], 0
+    if chunk:
+        yield chunk
+
+
+def _checked_length(text: str) -> int:
+    if not isinstance(text, str):
+        hint = " For a list, call predict_many." if isinstance(text, list) else ""
+        raise DataError(f"A text must be a string, not {type(text).__name__}.{hint}")
+    check_length(text)
+    return len(text)
 
 
 def _length(window: Window) -> int:

@@ -1,40 +1,35 @@
 """`IncrementalNER`: a model, and the steps by which it learned its types."""
 
-import copy
-import math
-import random
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
-from itertools import islice
-from numbers import Real
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
 
+from .backbone import Backbone
+from .checks import check_min_score
 from .data.rows import as_documents
 from .devices import choose_device, choose_dtype
 from .documents import Document, Entity
-from .errors import DataError, ModelError, SettingsError
-from .evaluation.scoring import Scores, score_documents
-from .inference import predict_texts
+from .errors import DataError, ModelError
+from .evaluation.scoring import Scores, check_scorable, score_documents
+from .files import writing_to
+from .inference import predict_stream
+from .learning import Learner
 from .methods import Method, method_for_backbone
-from .methods.backbone import Backbone
-from .storage.folder import add_step, copy_steps, load_last_step
+from .storage.folder import ModelFolder, Origin, copy_steps, history_in
 from .storage.history import MANIFEST, History
-from .training.arguments import IncrementalTrainingArguments
-from .training.step import CHOOSE_CHECKPOINT, default_arguments, train_step
-from .training.step_labels import choose_labels, dev_for_step, for_step
-from .training.validation import agreement
-
-MIN_UPDATES = 120
-MIN_DOCUMENTS_TO_HOLD_OUT = 50
-MIN_EVIDENCE = 30
-_TEXTS_AT_ONCE = 1024
+from .storage.hub import locate
+from .storage.publishing import push
+from .storage.weights import load_last_step
+from .training.lesson import Lesson, Request
 
 Device = str | torch.device | None
 DType = str | torch.dtype | None
+Token = str | bool | None
+Progress = Callable[[float], Any] | None
 
 
 class IncrementalNER:
@@ -44,13 +39,15 @@ class IncrementalNER:
     bfloat16 is faster. A `dtype` of float32 or bfloat16 sets both.
     """
 
-    def __init__(self, history: History, folder: Path, *, device: Device = None, dtype: DType = None) -> None:
+    _history: History
+    _method: Method
+    _origins: list[Origin]
+
+    def __init__(self, history: History, folder: Path | Origin, *, device: Device = None, dtype: DType = None) -> None:
         self._device = choose_device(device)
         self._dtype = None if dtype is None else choose_dtype(dtype)
-        self._history = history
-        self._sources = [folder.resolve()] * len(history.steps)
         self._unsaved: TemporaryDirectory[str] | None = None
-        self._method = self._load(folder, history)
+        self._open(history, ModelFolder(folder.absolute()) if isinstance(folder, Path) else folder)
 
     @classmethod
     def from_backbone(
@@ -80,20 +77,35 @@ class IncrementalNER:
         backbone: str | Path | None = None,
         device: Device = None,
         dtype: DType = None,
+        revision: str | None = None,
+        token: Token = None,
+        cache_dir: str | Path | None = None,
+        local_files_only: bool = False,
     ) -> "IncrementalNER":
-        """A saved model, as it was after `step`, by default the last. `backbone` says where a moved one now is."""
-        history = History.read(Path(folder))
-        if step is not None and not (isinstance(step, int) and 1 <= step <= len(history.steps)):
-            raise ModelError(f"{folder} has the steps 1 to {len(history.steps)}, and no step {step!r}.")
+        """The model in a folder or on the Hub, as it was after `step`, by default the last.
+
+        `backbone` says where a moved one now is. From the Hub, only that step is downloaded.
+        """
+        origin = locate(folder, revision=revision, token=token, cache_dir=cache_dir, local_files_only=local_files_only)
+        history = origin.history()
+        history = history if step is None else history.at(step, name=folder)
         found = history.backbone if backbone is None else Backbone.pinned(backbone)
-        return cls(
-            replace(history, backbone=found, steps=history.steps[:step]), Path(folder), device=device, dtype=dtype
-        )
+        return cls(replace(history, backbone=found), origin, device=device, dtype=dtype)
 
     @property
     def labels(self) -> tuple[str, ...]:
         """The known types, in the order in which they were learned."""
         return self._method.labels
+
+    @property
+    def device(self) -> torch.device:
+        return self._device
+
+    def to(self, device: Device) -> "IncrementalNER":
+        """Move the model, in place."""
+        self._device = choose_device(device)
+        self._method.model.to(self._device)
+        return self
 
     def learn(
         self,
@@ -103,126 +115,104 @@ class IncrementalNER:
         dev: Iterable[Document] | None = None,
         epochs: float | None = None,
         seed: int = 0,
+        save_to: str | Path | None = None,
         **training: Any,
     ) -> dict[str, Any]:
         """Learn one step. If it fails, the model stays as it was.
 
         labels: the types that the documents are fully annotated for; by default, the new types in them.
         dev: chooses the checkpoint and is scored. Without it, a tenth of the documents is held out for the scores.
+        save_to: a model folder for the step and its checkpoints. The same call again resumes an unfinished step, and
+            does not repeat a finished one.
         training: any other of `IncrementalTrainingArguments`.
         """
-        train = as_documents(documents)
-        annotated = choose_labels(train, labels, known=self.labels)
-        train = for_step(train, annotated, known=self.labels)
-        if dev is None:
-            train, held_out = _hold_out(train, seed)
-        else:
-            held_out = dev_for_step(as_documents(dev), annotated, known=self.labels)
-        before = list(self.predict_many(d.text for d in held_out)) if self.labels else [[] for _ in held_out]
-        self._unsaved = self._unsaved or TemporaryDirectory(prefix="incremental-ner-")
-        folder = Path(self._unsaved.name)
-        with TemporaryDirectory(dir=folder) as checkpoints:
-            settings = {**({"save_strategy": "no"} if dev is None else CHOOSE_CHECKPOINT), "seed": seed, **training}
-            reach = self._method.reach_after([d.text for d in train])
-            probe = copy.copy(self._method)
-            probe.reach = reach
-            count = len(probe.windows([d.text for d in train]))
-            student, report = train_step(
-                self._method if self._method.exact else self._as_saved(),
-                [label for label in annotated if label not in self.labels],
-                train=train,
-                dev=None if dev is None else held_out,
-                arguments=self._arguments(settings, epochs=epochs, documents=count, output_dir=checkpoints),
-                reach=reach,
-                quiet=True,
-            )
-        history = add_step(folder, self._history, student, {k: v for k, v in report.items() if k != "log"})
-        old_labels = self.labels
-        self._method, self._history, self._sources = self._load(folder, history), history, [*self._sources, folder]
-        self._method.reach = reach
-        after = list(self.predict_many(document.text for document in held_out))
-        kept = agreement(held_out, before, after, old_labels).per_label
-        return {
-            "step": len(history.steps),
-            "labels": annotated,
-            "scores": score_documents(held_out, after, annotated).to_dict() if held_out else None,
-            "retention": {
-                label: counts.f1 if counts.support >= MIN_EVIDENCE else None for label, counts in kept.items()
-            },
-            "training": report,
-        }
+        request = Request.of(documents, labels=labels, dev=dev, epochs=epochs, seed=seed, training=training)
+        if save_to is None:
+            self._unsaved = self._unsaved or TemporaryDirectory(prefix="incremental-ner-")
+            return self._learn(Lesson.of(request, known=self.labels), Path(self._unsaved.name), resumable=False)
+        folder = Path(save_to).absolute()
+        with writing_to(folder):
+            there = history_in(folder)
+            if there is not None and (done := there.step_for(request.id)) and self._leads_to(there):
+                if done.step > len(self._history.steps):
+                    self._open(replace(there.until(done.step), backbone=self._history.backbone), ModelFolder(folder))
+                return done.summary()
+            lesson = Lesson.of(request, known=self.labels)
+            if self._history.steps or (there is not None and there.steps):
+                copy_steps(self._origins, folder, self._history)
+            return self._learn(lesson, folder, resumable=True)
 
     def predict(self, text: str, *, min_score: float = 0.0) -> list[Entity]:
         """The entities in one text, sorted by start."""
         return next(self.predict_many([text], min_score=min_score))
 
-    def predict_many(self, texts: Iterable[str], *, min_score: float = 0.0) -> Iterator[list[Entity]]:
-        """Each text's entities, in the texts' order. It reads about a thousand texts ahead."""
+    def predict_many(
+        self, texts: Iterable[str], *, min_score: float = 0.0, on_progress: Progress = None
+    ) -> Iterator[list[Entity]]:
+        """Each text's entities, in the texts' order. It reads at most about a thousand texts ahead.
+
+        on_progress: is called after each batch, with the number of characters that it stood for.
+        """
         if isinstance(texts, str):
             raise DataError("predict_many takes several texts. For one, call predict.")
         if isinstance(texts, Mapping) or hasattr(texts, "columns"):  # Iterating would give the columns' names.
             raise DataError('predict_many takes texts, not a table. Give it one column, such as rows["text"].')
         if not isinstance(texts, Iterable) and not hasattr(texts, "__getitem__"):
             raise DataError(f"predict_many takes several texts, not {type(texts).__name__}.")
-        if not isinstance(min_score, Real) or not 0 <= min_score <= 1:
-            raise SettingsError(f"min_score is {min_score!r}, but scores run from 0 to 1.")
+        check_min_score(min_score)
         if not self.labels:
             raise ModelError("The model knows no types yet. Call learn first.")
-        return _predict_in_chunks(self._method, iter(texts), min_score)
+        return predict_stream(self._method, iter(texts), min_score=min_score, on_progress=on_progress)
 
-    def evaluate(self, documents: Iterable[Document], *, min_score: float = 0.0) -> Scores:
+    def evaluate(
+        self, documents: Iterable[Document], *, min_score: float = 0.0, on_progress: Progress = None
+    ) -> Scores:
         """Score the types that the model knows and the documents are annotated for."""
         gold = as_documents(documents)
-        scores = score_documents(gold, self.predict_many((d.text for d in gold), min_score=min_score), self.labels)
-        if not scores.per_label:
-            others = [label for label in scores.unscored_labels if label not in self.labels]
-            raise DataError(f"Nothing can be scored: the model knows {list(self.labels)}, and the data has {others}.")
-        return scores
+        found = self.predict_many((d.text for d in gold), min_score=min_score, on_progress=on_progress)
+        check_scorable(gold, self.labels)
+        return score_documents(gold, found, self.labels)
 
     def save_pretrained(self, folder: str | Path) -> None:
         """Write every step that the folder lacks. A folder with other steps in it is refused."""
-        copy_steps(self._sources, Path(folder), self._history)
+        with writing_to(Path(folder)):
+            copy_steps(self._origins, Path(folder), self._history)
 
-    def _load(self, folder: Path, history: History) -> Method:
-        method = load_last_step(folder, history)
+    def push_to_hub(
+        self,
+        repo_id: str,
+        *,
+        private: bool | None = None,
+        token: Token = None,
+        commit_message: str | None = None,
+        force: bool = False,
+    ) -> str:
+        """Upload the steps that the repository lacks, each with a revision `step-N`, and return its address.
+
+        A repository with other steps in it is refused. `force` replaces them.
+        """
+        keywords = {"private": private, "token": token, "commit_message": commit_message, "force": force}
+        return push(self._origins, self._history, repo_id, **keywords)  # type: ignore[arg-type]
+
+    def _learn(self, lesson: Lesson, folder: Path, *, resumable: bool) -> dict[str, Any]:
+        learner = Learner(self._history, self._method, self._as_saved, self._device, self._dtype)
+        self._history, self._method, log = learner.learn(lesson, folder, resumable=resumable)
+        self._origins = [*self._origins, ModelFolder(folder)]
+        summary = self._history.steps[-1].summary()
+        return summary if resumable else {**summary, "training": {**summary["training"], "log": log}}
+
+    def _open(self, history: History, origin: Origin) -> None:
+        method = load_last_step(origin.fetch(history.steps[-1]) if history.steps else Path(), history)
         method.prepare_for_prediction(self._device, self._dtype)
-        return method
+        self._history, self._method, self._origins = history, method, [origin] * len(history.steps)
 
     def _as_saved(self) -> Method:
-        """A fresh copy, so that rounding or merging for prediction never reaches the next step's frozen weights."""
-        return load_last_step(self._sources[-1] if self._sources else Path(), self._history)
+        """If need be a fresh copy, so that rounding or merging for prediction never reaches the next step."""
+        if self._method.exact:
+            return self._method
+        steps = self._history.steps
+        return load_last_step(self._origins[-1].fetch(steps[-1]) if steps else Path(), self._history)
 
-    def _arguments(
-        self, settings: dict[str, Any], *, epochs: float | None, documents: int, output_dir: str
-    ) -> IncrementalTrainingArguments:
-        if "output_dir" in settings:
-            raise SettingsError("learn takes no output_dir. Call save_pretrained after it.")
-        values = default_arguments(type(self._method), self._method.options, self._device)
-        if self._dtype is not None:
-            values["bf16"] = self._dtype == torch.bfloat16
-        if epochs is not None:
-            settings = {**settings, "num_train_epochs": epochs}
-        arguments = IncrementalTrainingArguments.from_values({**values, **settings, "output_dir": output_dir})
-        if unknown := [label for label in arguments.deltas if label not in self.labels]:
-            raise SettingsError(
-                f"confidence_thresholds names {unknown[0]!r}, but the old types are {list(self.labels)}."
-            )
-        if "num_train_epochs" not in settings:
-            updates = math.ceil(documents / (arguments.train_batch_size * arguments.gradient_accumulation_steps))
-            arguments.num_train_epochs = max(arguments.num_train_epochs, math.ceil(MIN_UPDATES / updates))
-        return arguments
-
-
-def _hold_out(documents: list[Document], seed: int) -> tuple[list[Document], list[Document]]:
-    count = min(len(documents) // 10, 300) if len(documents) >= MIN_DOCUMENTS_TO_HOLD_OUT else 0
-    held = set(random.Random(seed).sample(range(len(documents)), count))
-    return [d for n, d in enumerate(documents) if n not in held], [documents[n] for n in sorted(held)]
-
-
-def _predict_in_chunks(method: Method, texts: Iterator[str], min_score: float) -> Iterator[list[Entity]]:
-    while chunk := list(islice(texts, _TEXTS_AT_ONCE)):
-        if others := [text for text in chunk if not isinstance(text, str)]:
-            hint = " For a list, call predict_many." if isinstance(others[0], list) else ""
-            raise DataError(f"A text must be a string, not {type(others[0]).__name__}.{hint}")
-        for entities in predict_texts(method, chunk):
-            yield [entity for entity in entities if (entity.score or 0.0) >= min_score]
+    def _leads_to(self, other: History) -> bool:
+        mine = self._history
+        return other.shared_steps(mine) == len(mine.steps) if mine.steps else other.until(0) == mine

@@ -1,13 +1,23 @@
 import os
+import shutil
 import tempfile
+import threading
+
+from tests.storage.stand_in_hub import StandInHub
 
 _home = tempfile.TemporaryDirectory()
+for name in ("HF_HUB_CACHE", "HF_TOKEN"):
+    os.environ.pop(name, None)
 os.environ.update(HF_HOME=_home.name, HF_HUB_OFFLINE="1", HF_HUB_DISABLE_PROGRESS_BARS="1", OMP_NUM_THREADS="1")
+_hub = StandInHub()  # The client reads its address once, when it is imported.
+os.environ.update(HF_ENDPOINT=_hub.url, HF_HUB_DISABLE_XET="1", HF_HUB_DISABLE_TELEMETRY="1", NO_PROXY="127.0.0.1")
+threading.Thread(target=_hub.serve_forever, daemon=True).start()
 
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
-from incremental_ner import IncrementalSeq2SeqTrainer  # noqa: E402
+from incremental_ner import Document, IncrementalNER, IncrementalSeq2SeqTrainer  # noqa: E402
+from incremental_ner.cli import main  # noqa: E402
 from tests import tiny  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -48,3 +58,42 @@ def teacher(kind, tmp_path_factory):
     IncrementalSeq2SeqTrainer(method, arguments, train_dataset=documents).train()
     method.model.eval()
     return method
+
+
+@pytest.fixture(scope="session")
+def learned(bart, tmp_path_factory):
+    """A pointer with two steps, its folder, and what the second `learn` returned. Tests must not change them."""
+    ner, quick = IncrementalNER.from_backbone(bart, device="cpu", dtype="float32"), tiny.QUICK
+    ner.learn(tiny.toy_documents(200), labels=["person"], **quick)
+    result = ner.learn([Document(d.text, d.entities) for d in tiny.labelled("city", 600, seed=1)], epochs=2, **quick)
+    folder = tmp_path_factory.mktemp("learned") / "model"
+    ner.save_pretrained(folder)
+    return ner, folder, result
+
+
+@pytest.fixture
+def model(learned, tmp_path):
+    """A copy of that folder."""
+    return shutil.copytree(learned[1], tmp_path / "model")
+
+
+@pytest.fixture
+def run(capsys):
+    """Runs a command in this process, and gives its exit code, standard output and standard error."""
+
+    def command(*words):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ending:
+            main([str(word) for word in words])
+        return (ending.value.code, *capsys.readouterr())
+
+    return command
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path_factory):
+    """An empty Hub on loopback, and a client that may reach it and has an empty cache."""
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path_factory.mktemp("cache")))
+    _hub.clear()
+    return _hub

@@ -5,16 +5,17 @@ import incremental_ner
 
 ROOT = Path(incremental_ner.__file__).parent
 LAYERS = [
-    {"documents", "errors", "checks", "devices"},
+    {"documents", "errors", "checks", "devices", "limits", "files", "backbone"},
     {"data"},
     {"evaluation"},
     {"methods"},
     {"inference"},
     {"training"},
     {"storage"},
+    {"learning"},
     {"recognizer"},
-    {"experiment"},
-    {"demo"},
+    {"experiment", "pipeline", "tagging"},
+    {"demo", "cli"},
 ]
 
 

@@ -12,21 +12,9 @@ from safetensors.torch import load_file
 from transformers import BertConfig
 
 from incremental_ner import Document, Entity, IncrementalNER, IncrementalNERError, PointerBartForEntityTriplets, demo
-from tests.tiny import labelled, toy_documents
+from tests.tiny import QUICK, labelled, toy_documents
 
 TEXTS = [document.text for document in toy_documents(16, seed=4)]
-QUICK = {"learning_rate": 3e-3, "disable_tqdm": True}
-
-
-@pytest.fixture(scope="module")
-def learned(bart, tmp_path_factory):
-    """A pointer with two steps, its folder, and what the second `learn` returned."""
-    ner = IncrementalNER.from_backbone(bart, device="cpu", dtype="float32")
-    ner.learn(toy_documents(200), labels=["person"], **QUICK)
-    result = ner.learn([Document(d.text, d.entities) for d in labelled("city", 600, seed=1)], epochs=2, **QUICK)
-    folder = tmp_path_factory.mktemp("learned") / "model"
-    ner.save_pretrained(folder)
-    return ner, folder, result
 
 
 def test_two_steps(learned):
@@ -144,7 +132,7 @@ def test_stray_spans_of_a_known_type_do_not_erase_it(learned):
         ([Document("Ida", [Entity(0, 3, "Person")])], {}, "'Person', and the model knows 'person'"),
         (labelled("drug"), {"labels": ["Drug"]}, r"'Drug', but the data's types are \['drug'\]"),
         (labelled("drug"), {"labels": "drug"}, "list of types"),
-        (labelled("city"), {}, "no new type"),
+        (labelled("drug"), {"labels": []}, "labels is empty"),
         ([], {}, "no entities"),
         ("drugs.jsonl", {}, "read_documents"),
         ([*labelled("drug"), Document("we", [], ["city"], "last")], {}, "last is not annotated for 'drug'"),
@@ -191,23 +179,6 @@ def test_saving_never_replaces_a_step_or_another_model(learned, bart, tmp_path):
     with pytest.raises(IncrementalNERError, match="belongs to something else"):
         learned[0].save_pretrained(bart)
     assert IncrementalNER.from_pretrained(folder).labels == ("person", "city")
-
-
-@pytest.mark.parametrize(
-    ("name", "change", "message"),
-    [
-        ("step-2/model.safetensors", lambda data: data[:-9], r"model\.safetensors is cut off"),
-        ("step-2/config.json", lambda data: data[:9], "step-2 is damaged"),
-        ("incremental_ner.json", lambda data: data[:9], r"incremental_ner\.json is damaged"),
-        ("incremental_ner.json", lambda data: data.replace(b'version": 1', b'version": 2'), "Upgrade"),
-        ("incremental_ner.json", lambda data: data.replace(b'"step": 2', b'"step": "../x"'), "do not follow"),
-    ],
-)
-def test_a_damaged_folder_is_refused(learned, tmp_path, name, change, message):
-    folder = shutil.copytree(learned[1], tmp_path / "model")
-    (folder / name).write_bytes(change((folder / name).read_bytes()))
-    with pytest.raises(IncrementalNERError, match=message):
-        IncrementalNER.from_pretrained(folder)
 
 
 def test_the_demo_runs_and_says_what_its_corpus_is(bart, capsys):

@@ -1,5 +1,6 @@
 """A toy language, and tiny real models that speak it."""
 
+import json
 import random
 
 import torch
@@ -14,14 +15,15 @@ from transformers import (
 )
 
 from incremental_ner import Document, Entity, IncrementalTrainingArguments
+from incremental_ner.backbone import Backbone
 from incremental_ner.methods import method_named
-from incremental_ner.methods.backbone import Backbone
 
 NAMES = {
     "person": ["Ida", "Omar", "Lena", "Hugo"],
     "city": ["Oslo", "Lima", "Rome", "Bern"],
     "drug": ["aspirin", "insulin", "codeine", "heparin"],
 }
+QUICK = {"learning_rate": 3e-3, "disable_tqdm": True}
 FILLERS = ["we", "saw", "in", "with", "took", "and", "then", "left"]
 WORDS = [*NAMES, *FILLERS, *(name for names in NAMES.values() for name in names), "Find", "entities", "Types", "Text"]
 
@@ -54,6 +56,11 @@ def write_conll(path, documents):
         tags = {entity.text: f"B-{entity.label}" for entity in document.entities}
         lines += [*(f"{word}\t{tags.get(word, 'O')}" for word in document.text.split()), ""]
     path.write_text("\n".join(lines))
+
+
+def write_jsonl(path, documents):
+    path.write_text("".join(json.dumps(document.to_dict()) + "\n" for document in documents))
+    return path
 
 
 def bart_tokenizer():

@@ -1,6 +1,10 @@
 """Word boundaries: the only places where an entity can start or end, in learning and in prediction alike."""
 
+from collections.abc import Sequence
+
 import regex
+
+from ..documents import Entity
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[\p{{L}}--[{_UNSPACED}]]"
@@ -15,3 +19,10 @@ def split_words(text: str) -> list[tuple[int, int]]:
     So `250ml`, `Oslo-based` and `Ida's` come apart, and a script without spaces is cut at every character.
     """
     return [match.span() for match in _WORD.finditer(text)]
+
+
+def on_word_boundaries(text: str, entities: Sequence[Entity]) -> list[bool]:
+    """For each entity, whether all its pieces start and end with words."""
+    words = split_words(text) if entities else []
+    starts, ends = {start for start, _ in words}, {end for _, end in words}
+    return [all(a in starts and b in ends for a, b in e.fragments or [(e.start, e.end)]) for e in entities]

@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from ..documents import Document, Entity
+from ..errors import DataError
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,13 @@ def score_documents(
         [label for label in labels if label in in_data],
     )
     return Scores(scores.per_label, tuple(sorted((in_data | present | set(labels)) - set(scores.per_label))))
+
+
+def check_scorable(documents: Sequence[Document], labels: Sequence[str]) -> None:
+    scores = score_documents(documents, ([] for _ in documents), labels)
+    if not scores.per_label:
+        others = [label for label in scores.unscored_labels if label not in labels]
+        raise DataError(f"Nothing can be scored: the model knows {list(labels)}, and the data has {others}.")
 
 
 def forgetting(history: Sequence[Mapping[str, float]]) -> float | None:

@@ -19,10 +19,11 @@ from ..data.splits import StepData, fingerprint, make_steps
 from ..documents import Document
 from ..errors import SettingsError
 from ..evaluation.scoring import score_documents
+from ..files import write_json, write_text, writing_to
 from ..inference import predict_texts
-from ..storage.files import write_json, write_text, writing_to
-from ..storage.folder import add_step, discard_earlier_weights, load_last_step
+from ..storage.folder import discard_earlier_weights
 from ..storage.history import MANIFEST, History
+from ..storage.weights import add_step, load_last_step
 from ..training.step import train_step
 from .results import open_results, with_step
 from .settings import Settings

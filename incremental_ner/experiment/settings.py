@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
+from ..backbone import Backbone
 from ..data.presets import Preset, preset_named
 from ..data.tasks import Protocol
 from ..devices import choose_device
 from ..errors import SettingsError
 from ..methods import Method, method_for_backbone
-from ..methods.backbone import Backbone
 from ..methods.base import MethodOptions
 from ..training.arguments import IncrementalTrainingArguments
 from ..training.step import CHOOSE_CHECKPOINT, default_arguments

@@ -1,1 +1,1 @@
-"""Steps on disk."""
+"""Steps on disk and on the Hub. Only `weights` needs torch."""

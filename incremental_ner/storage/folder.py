@@ -1,111 +1,142 @@
 """A model's folder. A step is written beside it, renamed into place, and only then listed."""
 
-import hashlib
-import json
 import shutil
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
 from ..errors import ModelError
-from ..methods import Method, method_named
-from .files import write_json, writing_to
-from .history import MANIFEST, History, Step
+from ..files import flush_to_disk, write_errors, write_json, write_text
+from .card import CARD, card_text
+from .history import CONFIG, MANIFEST, History, Step
+from .integrity import verify
+
+SET_ASIDE = "set-aside"
 
 
-def add_step(folder: Path, history: History, method: Method, training: dict[str, Any]) -> History:
-    """Save `method` as the step after `history`'s last."""
-    pending = _fresh_pending(folder)
-    method.save(pending)
-    for file in pending.glob("*.safetensors"):  # safetensors lets only the owner read; the folder follows the umask.
-        file.chmod(pending.stat().st_mode & 0o666)
-    weights = _weight_hashes(pending)
-    parent = history.steps[-1].id if history.steps else None
-    labels = list(method.labels[len(history.labels) :])
-    step_id = hashlib.sha256(json.dumps([parent, labels, weights]).encode()).hexdigest()[:16]
-    step = Step(len(history.steps) + 1, step_id, parent, labels, method.nested, weights, training)
-    _put_in_place(pending, folder / step.folder_name)
-    history = replace(history, steps=(*history.steps, step))
-    _list_steps(folder, history)
-    return history
+class Origin(Protocol):
+    """Where a model's files are."""
+
+    def history(self) -> History: ...
+
+    def fetch(self, step: Step) -> Path:
+        """A folder on this machine that has the step's folder in it."""
+
+    def card(self) -> str: ...
 
 
-def load_last_step(folder: Path, history: History) -> Method:
-    """The model after `history`'s last step; before any step, the backbone."""
-    method = method_named(history.method)
-    options = method.make_options(history.options)
-    if not history.steps:
-        return method.from_backbone(history.backbone, options)
-    step = history.steps[-1]
-    _verify(folder / step.folder_name, step)
-    try:
-        loaded = method.load(folder / step.folder_name, history.backbone, history.labels, options)
-    except (OSError, ValueError) as error:
-        raise ModelError(f"{folder / step.folder_name} is damaged: {error}. Restore it from a copy.") from error
-    loaded.nested = step.nested
-    return loaded
+@dataclass(frozen=True)
+class ModelFolder:
+    path: Path
+
+    def history(self) -> History:
+        return History.read(self.path)
+
+    def fetch(self, step: Step) -> Path:
+        return self.path
+
+    def card(self) -> str:
+        path = self.path / CARD
+        return path.read_text(encoding="utf-8", errors="backslashreplace") if path.is_file() else ""
 
 
-def copy_steps(sources: Sequence[Path], target: Path, history: History) -> None:
-    """Add to `target` the steps that it lacks, each from its own source folder. No step is ever replaced."""
-    with writing_to(target):
-        there = History.read(target) if (target / MANIFEST).exists() else None
-        if there is None and (foreign := [*target.glob("config.json"), *target.glob("step-*")]):
-            raise ModelError(f"{foreign[0]} belongs to something else, and would be replaced. Choose another folder.")
-        steps = there.steps if there else ()
-        if [step.id for step in steps] != [step.id for step in history.steps[: len(steps)]]:
-            raise ModelError(f"{target} holds steps that this model lacks, which would be lost. Choose another folder.")
-        _list_steps(target, replace(history, steps=steps))
-        for source, step in list(zip(sources, history.steps, strict=True))[len(steps) :]:
+def history_in(folder: Path) -> History | None:
+    """What a folder that is to be written to holds. One that holds something else is refused."""
+    if (folder / MANIFEST).exists():
+        return History.read(folder)
+    if foreign := [*folder.glob("config.json"), *folder.glob("step-*")]:
+        raise ModelError(
+            f"{foreign[0]} belongs to something else, and would be replaced: there is no {MANIFEST} beside it. "
+            "Choose another folder."
+        )
+    return None
+
+
+def copy_steps(origins: Sequence[Origin], target: Path, history: History) -> None:
+    """Add to `target`, which the caller has locked, the steps that it lacks. No step is ever replaced."""
+    there = history_in(target) or history.until(0)
+    if there.shared_steps(history) < len(there.steps):
+        raise ModelError(f"{target} holds steps that this model lacks, which would be lost. Choose another folder.")
+    if origins and not (target / CARD).exists():
+        write_text(target / CARD, card_text(history, name=target.resolve().name, around=origins[-1].card()))
+    list_steps(target, history.until(len(there.steps)))
+    for origin, step in list(zip(origins, history.steps, strict=True))[len(there.steps) :]:
+        with pending_step(target) as pending:
             if step.weights:
-                _verify(source / step.folder_name, step)
-                pending = shutil.copytree(source / step.folder_name, _fresh_pending(target), dirs_exist_ok=True)
-                _put_in_place(pending, target / step.folder_name)
-            steps = (*steps, step)
-            _list_steps(target, replace(history, steps=steps))
+                verify(source := origin.fetch(step) / step.folder_name, step)
+                with write_errors(target, OSError):
+                    for name in file_names(source, step):
+                        shutil.copyfile(source / name, pending / name)
+            place_step(target, pending, history.until(step.step))
+
+
+def file_names(folder: Path, step: Step) -> list[str]:
+    return step.files or sorted(path.name for path in folder.iterdir() if path.is_file())
+
+
+@contextmanager
+def pending_step(folder: Path) -> Iterator[Path]:
+    """An empty folder for a step's files. Whatever has not been placed is removed at the end."""
+    pending = folder / ".pending"
+    shutil.rmtree(pending, ignore_errors=True)
+    with write_errors(folder, OSError):
+        pending.mkdir(parents=True)
+    try:
+        yield pending
+    finally:
+        shutil.rmtree(pending, ignore_errors=True)
+
+
+def place_step(folder: Path, pending: Path, history: History) -> None:
+    """Make `pending` the last step of `history`."""
+    step = history.steps[-1]
+    if not (folder / MANIFEST).exists():  # Or a kill would leave a step in a folder that looks foreign.
+        history.until(0).write(folder)
+    with write_errors(folder, OSError):
+        finish_setting_aside(folder)
+        for file in pending.iterdir():
+            if file.is_file():
+                flush_to_disk(file)
+        shutil.rmtree(folder / step.folder_name, ignore_errors=True)  # Left by a kill before the step was listed.
+        if step.weights:
+            pending.rename(folder / step.folder_name)
+    list_steps(folder, history)
+
+
+def list_steps(folder: Path, history: History) -> None:
+    """The manifest makes the change. It comes last, so that a write that fails has changed no step."""
+    if not (folder / MANIFEST).exists():
+        history.until(0).write(folder)
+    write_json(folder / "config.json", CONFIG)
+    write_text(folder / CARD, card_text(history, name=folder.resolve().name, around=ModelFolder(folder).card()))
+    history.write(folder)
+
+
+def set_aside_in(folder: Path) -> dict[Path, History]:
+    """Each step that is set aside has a folder of its own, which is a model whose last step it is."""
+    return {path.parent: History.read(path.parent) for path in sorted(folder.glob(f"{SET_ASIDE}/*/{MANIFEST}"))}
+
+
+def finish_setting_aside(folder: Path) -> None:
+    """Move each step that is no longer listed to the place that was made for it, and drop unused places."""
+    listed = {step.id for step in History.read(folder).steps}
+    for place, history in set_aside_in(folder).items():
+        step = history.steps[-1]
+        here, there = folder / step.folder_name, place / step.folder_name
+        if step.id in listed:
+            if not there.exists():
+                shutil.rmtree(place)
+        elif here.exists() and not there.exists() and step.step > len(listed):
+            here.rename(there)
 
 
 def discard_earlier_weights(folder: Path, history: History) -> History:
     """Keep every step's record, but only the last one's weights."""
-    earlier = [replace(step, weights={}) for step in history.steps[:-1]]
+    earlier = [replace(step, weights={}, files=[]) for step in history.steps[:-1]]
     history = replace(history, steps=(*earlier, *history.steps[-1:]))
     history.write(folder)
     for step in earlier:
         shutil.rmtree(folder / step.folder_name, ignore_errors=True)
     return history
-
-
-def _list_steps(folder: Path, history: History) -> None:
-    history.write(folder)
-    write_json(folder / "config.json", {"model_type": "incremental-ner"})
-
-
-def _fresh_pending(folder: Path) -> Path:
-    pending = folder / ".pending"
-    shutil.rmtree(pending, ignore_errors=True)
-    pending.mkdir(parents=True)
-    return pending
-
-
-def _put_in_place(pending: Path, place: Path) -> None:
-    shutil.rmtree(place, ignore_errors=True)  # Left by a kill before the step was listed.
-    pending.rename(place)
-
-
-def _weight_hashes(folder: Path) -> dict[str, str]:
-    hashes = {}
-    for path in sorted(folder.glob("*.safetensors")):
-        with path.open("rb") as file:
-            hashes[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
-    return hashes
-
-
-def _verify(folder: Path, step: Step) -> None:
-    if not step.weights:
-        raise ModelError(f"The weights of {folder} were not kept. Load the last step.")
-    found = _weight_hashes(folder)
-    for name, digest in step.weights.items():
-        if found.get(name) != digest:
-            cause = "is cut off, changed, or from another run" if name in found else "is missing"
-            raise ModelError(f"{folder / name} {cause}. Restore it from a copy.")

@@ -2,12 +2,35 @@
 
 import json
 import shutil
+import time
 from pathlib import Path
+from typing import Any
 
 from safetensors.torch import load_file, save_file
 from torch import nn
+from transformers import TrainerCallback
 
 _TRAINABLE = "trainable.safetensors"
+
+
+class TimedCheckpoints(TrainerCallback):
+    """Saves as often as costs a fiftieth of the time, and first after `least` seconds."""
+
+    least = 20.0
+
+    def on_train_begin(self, *arguments: Any, **keywords: Any) -> None:
+        self._stepped = time.monotonic()
+        self._due = self._stepped + self.least
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **keywords: Any) -> None:
+        self._stepped = time.monotonic()
+        control.should_save = control.should_save or (
+            self._stepped >= self._due and state.global_step < state.max_steps
+        )
+
+    def on_save(self, *arguments: Any, **keywords: Any) -> None:
+        now = time.monotonic()
+        self._due = now + max(self.least, min(50 * (now - self._stepped), 600))
 
 
 def discard_unfinished_checkpoints(folder: Path) -> None:

@@ -14,6 +14,7 @@ from ..errors import DataError
 from ..inference import map_batches, predict_windows
 from ..methods.base import Method, Target
 from .arguments import IncrementalTrainingArguments
+from .lesson import nothing_to_learn
 from .negatives import negative_copies
 from .pseudo_labels import confidence_thresholds, fill_in, prune
 
@@ -63,9 +64,10 @@ def make_examples(
     student.nested = student.can_nest and (student.nested or overlapping or (teacher is not None and teacher.nested))
 
     batch_size = arguments.per_device_eval_batch_size
+    progress = None if arguments.disable_tqdm or arguments.process_index else "Finding the old types"
     predicted: list[list[Span]] = [[] for _ in windows]
     if teacher is not None and arguments.label_augmentation:
-        predicted = predict_windows(teacher, windows, batch_size=batch_size, processes=processes)
+        predicted = predict_windows(teacher, windows, batch_size=batch_size, processes=processes, progress=progress)
     thresholds = {}
     if arguments.confidence_filtering:
         thresholds = confidence_thresholds(
@@ -81,7 +83,12 @@ def make_examples(
     if teacher is not None and arguments.distillation:
         teacher.model.eval()
         soft = map_batches(
-            teacher.soft_labels, targets, length=lambda t: len(t.input_ids), batch_size=8, processes=processes
+            teacher.soft_labels,
+            targets,
+            length=lambda t: len(t.input_ids),
+            batch_size=8,
+            processes=processes,
+            progress=progress,
         )
     taught = {
         (target.window.document, entity)
@@ -98,11 +105,7 @@ def make_examples(
         thresholds=thresholds,
     )
     if entities and report.lost_entities == report.gold_entities:
-        number, entity = entities[0]
-        raise DataError(
-            f"None of the {len(entities)} gold entities can be learned; the first is {entity.text!r} in document "
-            f"{documents[number].id or number}. An entity must be one run of whole words. Is its end exclusive?"
-        )
+        raise nothing_to_learn(documents)
     return [Example(*pair) for pair in zip(targets, soft, strict=True)], report
 
 

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import PrinterCallback, ProgressCallback, set_seed
+from transformers import PrinterCallback, ProgressCallback, TrainerCallback, set_seed
 from transformers.trainer_utils import get_last_checkpoint
 
 from ..data.windows import Reach
 from ..devices import has_fast_bfloat16
 from ..documents import Document
+from ..errors import TrainingError
 from ..inference import BATCH_SIZE
 from ..methods import Method
 from .arguments import IncrementalTrainingArguments
@@ -56,6 +57,7 @@ def train_step(
     dev: Sequence[Document] | None,
     arguments: IncrementalTrainingArguments,
     reach: Reach | None = None,
+    callbacks: Sequence[TrainerCallback] = (),
     quiet: bool = False,
 ) -> tuple[Method, dict[str, Any]]:
     """Train the step after `previous`, going on from a checkpoint in `output_dir` if there is one.
@@ -67,7 +69,9 @@ def train_step(
     student = previous.extended(new_labels)
     student.reach = reach
     teacher = previous if previous.labels else None
-    trainer = IncrementalSeq2SeqTrainer(student, arguments, train_dataset=train, eval_dataset=dev, teacher=teacher)
+    trainer = IncrementalSeq2SeqTrainer(
+        student, arguments, train_dataset=train, eval_dataset=dev, teacher=teacher, callbacks=list(callbacks)
+    )
     if quiet:
         trainer.remove_callback(PrinterCallback)
         if trainer.pop_callback(ProgressCallback):
@@ -77,6 +81,8 @@ def train_step(
     trainer.accelerator.wait_for_everyone()
     checkpoint = get_last_checkpoint(arguments.output_dir)
     trainer.train(resume_from_checkpoint=checkpoint)
+    if not all(weight.isfinite().all() for weight in student.model.parameters() if weight.requires_grad):
+        raise TrainingError("The last update left weights that are not finite. Lower the learning rate.")
     assert trainer.data_report is not None
     state = trainer.state
     kept = state.best_global_step if arguments.load_best_model_at_end and state.best_global_step else state.global_step

@@ -17,6 +17,7 @@ from transformers.trainer_utils import EvalPrediction, PredictionOutput, speed_m
 
 from ..data.rows import as_documents
 from ..errors import SettingsError, TrainingError
+from ..files import write_errors
 from ..inference import predict_texts
 from ..methods.base import IGNORE, Method
 from .arguments import IncrementalTrainingArguments
@@ -184,6 +185,10 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
         super().save_model(output_dir, _internal_call)
         if _internal_call and output_dir and self.args.should_save and isinstance(self.model, PeftModel):
             save_trainable(self.model, Path(output_dir))
+
+    def _save_checkpoint(self, *arguments: Any, **keywords: Any) -> None:
+        with write_errors(Path(self.args.output_dir)):
+            super()._save_checkpoint(*arguments, **keywords)
 
     def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
         super()._load_from_checkpoint(resume_from_checkpoint, model)

@@ -11,10 +11,10 @@ from peft import LoraConfig, PeftModel, get_peft_model
 from torch import Tensor, nn
 from transformers import AutoTokenizer, BartModel, PreTrainedConfig, PreTrainedTokenizerBase
 
+from ...backbone import Backbone, in_own_memory
 from ...data.windows import Distribution, Span, Window
 from ...errors import SettingsError
 from ..adapters import load_adapter, save_adapter
-from ..backbone import Backbone, in_own_memory
 from ..base import IGNORE, Method, MethodOptions, Target, pad
 from ..decoding.distributions import Decoded, Grammar, without_end
 from ..decoding.greedy import decode_greedily, encode

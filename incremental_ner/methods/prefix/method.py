@@ -11,10 +11,10 @@ from peft import PeftModel, get_peft_model
 from torch import Tensor
 from transformers import AutoModelForSeq2SeqLM, PreTrainedConfig, PreTrainedTokenizerBase
 
+from ...backbone import Backbone
 from ...data.windows import Distribution, Span, Window
 from ...errors import SettingsError
 from ..adapters import load_adapter, save_adapter
-from ..backbone import Backbone
 from ..base import IGNORE, Method, MethodOptions, Target, pad
 from ..decoding.distributions import Decoded, Grammar, allowed_along, as_pairs, distributions_over, without_end
 from ..decoding.greedy import decode_greedily, encode

@@ -1,14 +1,13 @@
-"""The pretrained model that a first step starts from."""
+"""The pretrained model that a first step starts from.
+
+transformers is imported only to load one, so that a model's history can be read without waiting for it.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
-from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
-from transformers.utils import cached_file
-
-from ..errors import ModelError
+from .errors import ModelError
 
 
 @dataclass(frozen=True)
@@ -21,27 +20,37 @@ class Backbone:
     @classmethod
     def pinned(cls, name: str | Path, revision: str | None = None) -> "Backbone":
         """The backbone as it is now, named so that it can be found again from any directory at any time."""
+        from transformers.utils import cached_file
+
         if Path(name).is_dir():
             return cls(str(Path(name).resolve()))
         cls(str(name), revision).config()
         snapshot = Path(cached_file(str(name), "config.json", revision=revision)).parent
         return cls(str(name), snapshot.name)
 
-    def config(self) -> PreTrainedConfig:
-        return self.load(AutoConfig)
+    @property
+    def is_local(self) -> bool:
+        return Path(self.name).is_absolute()
 
-    def tokenizer(self) -> PreTrainedTokenizerBase:
-        return self.load(AutoTokenizer)
+    def config(self) -> Any:
+        from transformers import AutoConfig
 
-    def model(self, loader: Any, config: PreTrainedConfig) -> Any:
+        return self.load(AutoConfig, trust_remote_code=False)
+
+    def tokenizer(self) -> Any:
+        from transformers import AutoTokenizer
+
+        return self.load(AutoTokenizer, trust_remote_code=False)
+
+    def model(self, loader: Any, config: Any) -> Any:
         """The weights, with `backbone_revision` for an adapter's config to record."""
-        model = in_own_memory(self.load(loader, config=config, dtype=torch.float32))
+        model = in_own_memory(self.load(loader, config=config, dtype="float32"))
         model.backbone_revision = self.revision
         return model
 
     def load(self, loader: Any, **keywords: Any) -> Any:
         try:
-            return loader.from_pretrained(self.name, revision=self.revision, trust_remote_code=False, **keywords)
+            return loader.from_pretrained(self.name, revision=self.revision, **keywords)
         except (OSError, ValueError) as error:
             raise ModelError(
                 f"The backbone {self.name!r} cannot be loaded. Give a model's folder or its Hub id. "

@@ -1,0 +1,47 @@
+"""The `incremental-ner` command. Each command parses, calls and prints, and imports torch only if it runs a model."""
+
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from ..errors import IncrementalNERError
+from .data import convert, inspect
+from .display import Warnings, say
+from .evaluate import evaluate
+from .learn import learn
+from .predict import predict
+from .steps import history, rollback
+
+app = typer.Typer(
+    help="Teach a named-entity model new entity types, one step at a time, without its old training data.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (learn, predict, evaluate, inspect, convert, history, rollback):
+    app.command()(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Exits with 0, or with 2 and a message for a fault that is the user's to mend."""
+    logger, warnings = logging.getLogger("incremental_ner"), Warnings()
+    logger.addHandler(warnings)
+    try:
+        app(arguments, prog_name="incremental-ner")
+    except IncrementalNERError as error:
+        say(f"Error: {error}")
+        sys.exit(2)
+    finally:
+        logger.removeHandler(warnings)
+
+
+def run() -> None:
+    """As a process of its own: text is UTF-8 whatever the locale, and `kill` leaves no pending file behind."""
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    main()

@@ -1,0 +1,72 @@
+"""`inspect` and `convert`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from ..data.formats import read_all
+from ..data.formats.source import Reading
+from ..data.formats.writing import output_format, write_documents
+from ..data.summary import inspect_documents
+from . import options as o
+from .display import say, show, show_json, show_table
+from .outputs import check_output
+
+_NOTES = {
+    "nested": "Entities inside another",
+    "discontinuous": "Discontinuous entities, which only the pointer method learns",
+    "inside_a_word": "Entities that start or end inside a word, and cannot be learned",
+}
+
+
+def inspect(
+    data: o.Data,
+    json: o.Json = False,
+    format: o.Format = None,
+    encoding: o.Encoding = "utf-8",
+    text_field: o.TextField = None,
+    skip_bad: o.SkipBad = False,
+    tag_names: o.TagNames = None,
+    untyped_label: o.UntypedLabel = None,
+) -> None:
+    """Check a data file, and count what is in it."""
+    keywords = {"format": format, "encoding": encoding, "text_field": text_field, "untyped_label": untyped_label}
+    facts = inspect_documents(data, skip_bad=skip_bad, tag_names=o.names(tag_names), **keywords)
+    if json:
+        show_json(facts)
+        return
+    show(f"Format: {facts['format']}. Documents: {facts['documents']:,}. Entities: {facts['entities']:,}.")
+    if facts["labels"]:
+        examples = {label: " | ".join(text[:30] for text in texts) for label, texts in facts["examples"].items()}
+        rows = [[label, count, examples[label]] for label, count in facts["labels"].items()]
+        show_table(["Type", "Entities", "Commonest"], rows, numbers=["Entities"])
+    counts = {_NOTES[name]: facts[name] for name in _NOTES} | {f"Skipped {k}": n for k, n in facts["skipped"].items()}
+    for note, count in counts.items():
+        if count:
+            show(f"{note}: {count:,}.")
+    if facts["first_fault"]:
+        show(f"The first fault is in {facts['first_fault']}")
+
+
+def convert(
+    data: o.Data,
+    output: Annotated[Path, Argument(metavar="OUTPUT", help="The file to write: NAME.jsonl or NAME.conll.")],
+    format: o.Format = None,
+    encoding: o.Encoding = "utf-8",
+    text_field: o.TextField = None,
+    skip_bad: o.SkipBad = False,
+    tag_names: o.TagNames = None,
+    untyped_label: o.UntypedLabel = None,
+) -> None:
+    """Write a data file again as JSON Lines or CoNLL."""
+    check_output(output, data=data)
+    output_format(output)
+    reading = Reading(format, encoding, text_field, skip_bad, o.names(tag_names), untyped_label)
+    documents = read_all(data, reading)
+    lost = write_documents(documents, output, tokenized=reading.formats <= {"conll", "conllu", "csv"})
+    if summary := reading.summary():
+        say(f"{data}: {summary}")
+    for reason, count in lost.items():
+        say(f"Warning: CoNLL cannot hold {reason}. Left out: {count:,}. JSON Lines holds them all.")
+    say(f"Wrote {output}. Documents: {len(documents) - lost.get('documents without a word', 0):,}.")

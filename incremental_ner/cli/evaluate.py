@@ -1,0 +1,43 @@
+"""`evaluate`."""
+
+from ..checks import check_min_score
+from ..data.formats.source import Reading
+from ..evaluation.scoring import check_scorable
+from ..storage.hub import locate
+from . import options as o
+from .display import progress_bar, show, show_json, show_scores
+
+
+def evaluate(
+    model: o.Model,
+    data: o.Data,
+    step: o.Step = None,
+    min_score: o.MinScore = 0.0,
+    json: o.Json = False,
+    format: o.Format = None,
+    encoding: o.Encoding = "utf-8",
+    text_field: o.TextField = None,
+    skip_bad: o.SkipBad = False,
+    tag_names: o.TagNames = None,
+    untyped_label: o.UntypedLabel = None,
+    backbone: o.MovedBackbone = None,
+    revision: o.Revision = None,
+    device: o.Device = None,
+    dtype: o.Dtype = None,
+) -> None:
+    """Score the types that the model knows and the data is annotated for."""
+    check_min_score(min_score)
+    documents = o.read(data, Reading(format, encoding, text_field, skip_bad, o.names(tag_names), untyped_label))
+    check_scorable(documents, locate(model, revision=revision).history().at(step, name=model).labels)
+    ner = o.recognizer().from_pretrained(
+        model, step=step, backbone=backbone, revision=revision, device=device, dtype=dtype
+    )
+    with progress_bar(sum(len(document.text) for document in documents)) as bar:
+        scores = ner.evaluate(documents, min_score=min_score, on_progress=bar.update)
+    if json:
+        show_json(scores.to_dict())
+        return
+    show_scores(scores.to_dict())
+    for known, reason in ((True, "the data is not annotated for"), (False, "the model does not know")):
+        if labels := [label for label in scores.unscored_labels if (label in ner.labels) == known]:
+            show(f"Not scored, because {reason} them: {', '.join(labels)}.")

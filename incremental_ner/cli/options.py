@@ -1,0 +1,68 @@
+"""The flags that several commands share."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from ..data.formats import read_all
+from ..data.formats.detection import READER_OF_FORMAT
+from ..data.formats.source import Reading
+from ..documents import Document
+from .display import say
+
+if TYPE_CHECKING:
+    from ..recognizer import IncrementalNER
+
+Model = Annotated[str, Argument(metavar="MODEL", help="A model's folder, or its id on the Hub.")]
+Data = Annotated[Path, Argument(metavar="DATA", help="A file, or a folder of files.")]
+Json = Annotated[bool, Option("--json", help="Print JSON, with scores from 0 to 1.")]
+Step = Annotated[int | None, Option(metavar="N", help="Use the model as it was after this step.")]
+MinScore = Annotated[float, Option(metavar="X", help="Leave out entities with a lower score, from 0 to 1.")]
+MovedBackbone = Annotated[
+    str | None, Option(metavar="NAME", help="Where the model's backbone now is, if it has moved.")
+]
+Revision = Annotated[str | None, Option(metavar="NAME", help="A branch, tag or commit on the Hub.")]
+Device = Annotated[str | None, Option(metavar="NAME", help="cpu, cuda, cuda:1, ... By default a GPU if there is one.")]
+Dtype = Annotated[str | None, Option(metavar="NAME", help="float32 or bfloat16. By default chosen for the hardware.")]
+
+Format = Annotated[
+    str | None, Option(metavar="NAME", help=f"{', '.join(READER_OF_FORMAT)}. By default the file shows it.")
+]
+Encoding = Annotated[str, Option(metavar="NAME", help="Such as cp1252 or utf-16.")]
+TextField = Annotated[str | None, Option(metavar="NAME", help="The key or column that holds the text.")]
+SkipBad = Annotated[bool, Option("--skip-bad", help="Leave out and count bad records, instead of stopping.")]
+TagNames = Annotated[str | None, Option(metavar="O,B-x,I-x", help="The names of tags that are numbers, in order.")]
+UntypedLabel = Annotated[str | None, Option(metavar="NAME", help="The type of tags that have none: plain B and I.")]
+
+
+def names(text: str | None) -> list[str] | None:
+    return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
+
+
+def read(path: Path, reading: Reading) -> list[Document]:
+    """A file's documents. What was skipped goes to standard error."""
+    documents = read_all(path, reading := replace(reading))
+    if summary := reading.summary():
+        say(f"{path}: {summary}")
+    return documents
+
+
+def recognizer() -> "type[IncrementalNER]":
+    """Import the models, which takes seconds, and keep transformers' bars for loading and saving out of the way."""
+    from transformers.utils.logging import set_tqdm_hook
+
+    from ..recognizer import IncrementalNER
+
+    def hidden(bar: Any, arguments: Any, keywords: Any) -> Any:
+        return bar(*arguments, **{**keywords, "disable": True})
+
+    set_tqdm_hook(hidden)
+    return IncrementalNER
+
+
+def process_count() -> int:
+    """How many processes `accelerate launch` has started."""
+    return int(os.environ.get("WORLD_SIZE", 1))

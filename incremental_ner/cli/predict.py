@@ -1,0 +1,89 @@
+"""`predict`."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ..checks import check_min_score
+from ..data.formats.source import STANDARD_INPUT, Reading
+from ..data.formats.texts import Record, texts_in
+from ..data.formats.writing import json_line
+from ..errors import SettingsError
+from ..files import whole_file
+from ..storage.hub import locate
+from . import options as o
+from .display import progress_bar, say, show_entities
+from .outputs import check_output
+
+
+def predict(
+    model: o.Model,
+    file: Annotated[
+        Path | None,
+        Argument(metavar="[FILE | -]", help="A text a line, JSON Lines, or any data file. By default standard input."),
+    ] = None,
+    text: Annotated[str | None, Option(help="Tag this text, instead of a file.")] = None,
+    step: o.Step = None,
+    min_score: o.MinScore = 0.0,
+    output: Annotated[Path | None, Option(metavar="FILE", help="Write JSON Lines here, whole or not at all.")] = None,
+    format: o.Format = None,
+    encoding: o.Encoding = "utf-8",
+    text_field: o.TextField = None,
+    skip_bad: o.SkipBad = False,
+    backbone: o.MovedBackbone = None,
+    revision: o.Revision = None,
+    device: o.Device = None,
+    dtype: o.Dtype = None,
+) -> None:
+    """Find entities. A terminal shows them highlighted; anything else gets JSON Lines."""
+    check_min_score(min_score)
+    if text is not None and file is not None:
+        raise SettingsError("There is both a FILE and --text. Give one of them.")
+    data = None if text is not None else file or STANDARD_INPUT
+    if output is not None:
+        check_output(output, data=data, model=model)
+    reading = Reading(format, encoding, text_field, skip_bad)
+    records: Iterable[tuple[Record, str]] = [({"id": "0", "text": text}, text or "")]
+    characters = None
+    if data is not None:
+        records, characters = texts_in(data, reading), _checked_size(data, reading)
+    locate(model, revision=revision).history().at(step, name=model)
+
+    from ..tagging import Processes, tag_records
+
+    processes = Processes.launched(o.process_count(), device)
+    ner = o.recognizer().from_pretrained(
+        model, step=step, backbone=backbone, revision=revision, device=processes.device, dtype=dtype
+    )
+    highlighted, first = output is None and sys.stdout.isatty(), processes.index == 0
+    typed = data == STANDARD_INPUT and sys.stdin.isatty()
+    if typed:
+        say("Type a text on each line, and Ctrl-D to end.")
+    with (
+        whole_file(output) if output and first else nullcontext(sys.stdout) as sink,
+        progress_bar(characters, hidden=highlighted or typed or not first) as bar,
+    ):
+        for some in ([record] for record in records) if typed else [records]:
+            tagged: Iterator[tuple[Record, str]] = tag_records(ner, some, processes, min_score, bar.update)
+            for record, source in tagged:
+                if first and highlighted:
+                    show_entities(source, record["entities"], ner.labels)
+                elif first:
+                    sink.write(json_line(record))
+    processes.finish()
+    if first and (summary := reading.summary()):
+        say(f"{data}: {summary}")
+
+
+def _checked_size(data: Path, reading: Reading) -> int | None:
+    """Read a file through once, so that a bad line stops the command before the work and not in its last hour."""
+    if data != STANDARD_INPUT and not data.is_fifo():
+        return sum(len(text) for _, text in texts_in(data, replace(reading)))
+    if o.process_count() > 1:
+        raise SettingsError("Several processes cannot share a pipe. Give a file.")
+    return None

@@ -1,0 +1,52 @@
+"""`history` and `rollback`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument
+
+from ..storage import timeline
+from . import options as o
+from .display import percent, show, show_json, show_table
+
+
+def history(model: o.Model, json: o.Json = False, revision: o.Revision = None) -> None:
+    """List a model's steps."""
+    _show_history(timeline.read_history(model, revision=revision), json=json)
+
+
+def rollback(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A model's folder.")],
+    step: Annotated[str, Argument(metavar="STEP", help="A step's number, or the id of one that was set aside.")],
+    json: o.Json = False,
+) -> None:
+    """Go back to a step. Later steps are set aside, not deleted."""
+    _show_history(timeline.rollback(model, step), json=json)
+
+
+def _show_history(facts: Mapping[str, Any], *, json: bool) -> None:
+    if json:
+        show_json(facts)
+        return
+    show(f"Method: {facts['method']}. Backbone: {facts['backbone']}.")
+    _show_steps(facts["steps"])
+    if facts["set_aside"]:
+        show("")
+        show("Set aside. To bring one back, give its id to rollback.")
+        _show_steps(facts["set_aside"])
+
+
+def _show_steps(steps: Sequence[Mapping[str, Any]]) -> None:
+    rows = [
+        [
+            step["step"],
+            step["id"],
+            (step["date"] or "")[:10],
+            step["training"].get("train_documents", ""),
+            percent(step["scores"] and step["scores"]["micro_f1"]),
+            ", ".join(step["labels"]),
+        ]
+        for step in steps
+    ]
+    show_table(["Step", "Id", "Date", "Documents", "F1", "Taught"], rows, numbers=["Step", "Documents", "F1"])

@@ -1,0 +1,98 @@
+"""The model card. We write one marked section of it, and leave the rest to the model's owner."""
+
+import html
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import yaml
+
+from .history import History, Step
+
+CARD = "README.md"
+_BEGIN = "<!-- incremental-ner: rewritten at each step, down to the end mark -->"
+_END = "<!-- incremental-ner: end -->"
+_SECTION = re.compile(f"{re.escape(_BEGIN)}.*?{re.escape(_END)}", re.DOTALL)
+_METHODS = {
+    "pointer": "a BART that points at entities (GenCNER)",
+    "prefix": "stacked prefixes on a frozen backbone (DPI)",
+}
+
+
+def card_text(history: History, *, name: str, around: str = "") -> str:
+    """The card of the model that `name` opens. `around` is the card so far."""
+    section = f"{_BEGIN}\n{_section(history, name)}\n{_END}"
+    if _SECTION.search(around):
+        return _SECTION.sub(lambda _: section, around, count=1)
+    metadata = {"library_name": "incremental-ner", "pipeline_tag": "token-classification", "tags": ["incremental-ner"]}
+    if not history.backbone.is_local:
+        metadata["base_model"] = history.backbone.name
+    top = "" if around.lstrip().startswith("---") else f"---\n{yaml.safe_dump(metadata)}---\n"
+    return f"{top}{around.rstrip()}\n{section}\n"
+
+
+def _section(history: History, name: str) -> str:
+    backbone = history.backbone
+    base = f"the local folder {Path(backbone.name).name}" if backbone.is_local else backbone.name
+    last = {
+        label: (step, scores)
+        for step in history.steps
+        for label, scores in (step.scores or {}).get("per_label", {}).items()
+    }
+    types = [
+        [
+            label,
+            str(step.step),
+            *([_percent(last[label][1]["f1"]), str(last[label][1]["support"])] if label in last else ["", ""]),
+        ]
+        for step in history.steps
+        for label in step.labels
+    ]
+    return f"""# {_text(name)}
+
+A named-entity model that learned its types step by step, with the `incremental-ner` package. It is
+{_METHODS.get(history.method) or _text(history.method)}, and starts from {_text(base)}\
+{f" at revision {_text(backbone.revision)}" if backbone.revision else ""}.
+
+```python
+from incremental_ner import IncrementalNER
+
+ner = IncrementalNER.from_pretrained({name!r})  # step=1 opens the first step.
+for entity in ner.predict("Your text goes here."):
+    print(entity.label, entity.text, entity.start, entity.end, entity.score)
+```
+
+## Types
+
+{_table(["Type", "Added in step", "F1", "Entities scored"], types)}
+
+A type's F1 was measured when it was last taught, on dev or held-out documents. Later steps may have changed it.
+
+## Steps
+
+{_table(["Step", "Taught", "Documents", "F1", "Old types kept", "Id"], [_row(step) for step in history.steps])}
+
+"Old types kept" is each old type's F1 against the previous step, on those documents, where it had 30 mentions or more.
+The model's files hold no training text, but weights can memorise some."""
+
+
+def _row(step: Step) -> list[str]:
+    kept = ", ".join(f"{label} {_percent(f1)}" for label, f1 in step.retention.items() if f1 is not None)
+    f1 = _percent(step.scores["micro_f1"]) if step.scores else ""
+    documents = str(step.training.get("train_documents", ""))
+    return [str(step.step), ", ".join(step.summary()["labels"]), documents, f1, kept, step.id]
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *([_text(cell) for cell in row] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _percent(score: float) -> str:
+    return f"{100 * score:.1f}"
+
+
+def _text(value: str) -> str:
+    """As Markdown that shows these very characters."""
+    visible = "".join(character if character.isprintable() else ascii(character)[1:-1] for character in value)
+    return html.escape(re.sub(r"[\\`*\[\]|~$@]|:(?=//)|(?<!\w)_|_(?![^\W_])", r"\\\g<0>", visible), quote=False)
