@@ -24,7 +24,7 @@ def tasteset(folder: Path, dev: bool) -> Trial:
 
 
 def tasteset_all(folder: Path, dev: bool) -> Trial:
-    train = read_documents(folder / "train.jsonl")
+    train = read_documents(folder / "train.jsonl")[:300]
     return [(train, labels_in(train))], _recipes_to_score(folder, dev)
 
 

@@ -27,6 +27,7 @@ from .training.validation import agreement
 MIN_UPDATES = 120
 MAX_UPDATES = 10_000
 MIN_EVIDENCE = 30
+LIST_COPIES = 0.1
 UNFINISHED = ".unfinished"
 
 
@@ -90,6 +91,7 @@ class Learner:
         if "output_dir" in settings:
             raise SettingsError("learn takes no output_dir. Give it save_to, or call save_pretrained after it.")
         values = default_arguments(type(self.current), self.current.options, self.device)
+        values["list_copies"] = LIST_COPIES
         if self.dtype is not None:
             values["bf16"] = self.dtype == torch.bfloat16
         arguments = IncrementalTrainingArguments.from_values({**values, **settings, "output_dir": str(output_dir)})

@@ -1,7 +1,7 @@
 """Places where a text can be cut without cutting a name."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import regex
 
@@ -14,6 +14,8 @@ _END = regex.compile(
     rf"|[。！？]{_CLOSING}{{0,3}}"
     r"|\n[ \t\r]{0,9}\n"
 )
+_ITEMS = regex.compile(r"(?<=[,;])((?: {1,3}[^\s,;]{1,40}+){1,4} ?[,;]){6,}+")
+_LINES = regex.compile(r"^([^\n]{1,40}(?:\n|\Z)){4,}+", regex.MULTILINE)
 
 
 def sentence_starts(text: str, words: Sequence[tuple[int, int]]) -> list[int]:
@@ -21,5 +23,18 @@ def sentence_starts(text: str, words: Sequence[tuple[int, int]]) -> list[int]:
 
     A lone line break is no cut, because wrapped text breaks inside names.
     """
-    found = {bisect_left(words, match.end(), key=lambda word: word[0]) for match in _END.finditer(text)}
-    return sorted(found - {0, len(words)})
+    return _words_at((match.end() for match in _END.finditer(text)), words)
+
+
+def list_item_starts(text: str, words: Sequence[tuple[int, int]], *, lines: bool) -> list[int]:
+    """The words that start or follow an item of a long list.
+
+    A list is eight or more items of up to four words, between commas or semicolons. With `lines`, it is also four or
+    more lines in a row that are too short to have been wrapped.
+    """
+    lists = (match for pattern in ([_ITEMS, _LINES] if lines else [_ITEMS]) for match in pattern.finditer(text))
+    return _words_at((edge for match in lists for span in match.spans(1) for edge in span), words)
+
+
+def _words_at(offsets: Iterable[int], words: Sequence[tuple[int, int]]) -> list[int]:
+    return sorted({bisect_left(words, offset, key=lambda word: word[0]) for offset in offsets} - {0, len(words)})

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
+from typing import Any
 
 from ..documents import Entity
+from .sentences import list_item_starts, sentence_starts
 from .spans import Distribution, Span
 
 __all__ = ["Distribution", "Reach", "Span", "Window", "cut_windows"]
@@ -61,20 +63,30 @@ class Reach:
 
     passage: whole sentences are put together up to this length.
     window: a longer sentence is read in overlapping windows of this length.
+    multiline: whether it has seen texts of several lines. If not, each line of a list is read alone.
     """
 
     passage: int
     window: int
+    multiline: bool = False
 
     @classmethod
-    def measured(cls, *, texts: Sequence[int], sentences: Sequence[int]) -> "Reach":
+    def measured(cls, *, texts: Sequence[int], sentences: Sequence[int], multiline: bool = False) -> "Reach":
         """From the lengths of a step's texts, and of their sentences."""
         passage = min(_quantile(texts, 0.9), MAX_PASSAGE_TOKENS)
-        return cls(passage, max(_quantile(sentences, 0.99), passage, MIN_WINDOW_TOKENS))
+        return cls(passage, max(_quantile(sentences, 0.99), passage, MIN_WINDOW_TOKENS), multiline)
 
     def with_earlier(self, earlier: "Reach | None") -> "Reach":
         """Passages short enough for every step's types, and windows long enough for every step's sentences."""
-        return self if earlier is None else Reach(min(self.passage, earlier.passage), max(self.window, earlier.window))
+        other = earlier or self
+        return Reach(
+            min(self.passage, other.passage), max(self.window, other.window), self.multiline or other.multiline
+        )
+
+    def cuts(self, text: str, words: Sequence[tuple[int, int]]) -> dict[str, Any]:
+        """The keywords of `cut_windows` for a text."""
+        breaks = list_item_starts(text, words, lines=not self.multiline)
+        return {"sentences": sentence_starts(text, words), "passage": self.passage, "breaks": breaks}
 
 
 def cut_windows(
@@ -85,15 +97,17 @@ def cut_windows(
     budget: int,
     sentences: Sequence[int] = (),
     passage: int = 0,
+    breaks: Sequence[int] = (),
 ) -> list[Window]:
     """Cut words into windows of at most `budget` tokens, and give each word one owner.
 
     sentences: the words at which a further sentence starts. Sentences share a window of up to `passage` tokens.
+    breaks: the words at which a further window must start.
     """
     starts = [0, *accumulate(len(word) for word in tokens)]
-    edges = [0]
-    for begin, end in pairwise([*sentences, len(offsets)]):
-        if starts[end] - starts[edges[-1]] > min(passage, budget):
+    edges, forced = [0], set(breaks)
+    for begin, end in pairwise([*sorted({*sentences, *forced}), len(offsets)]):
+        if begin in forced or starts[end] - starts[edges[-1]] > min(passage, budget):
             edges.append(begin)
     return [
         Window(document, tuple(offsets[first:stop]), tuple(tokens[first:stop]), owned)

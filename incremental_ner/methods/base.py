@@ -175,15 +175,16 @@ class Method(ABC):
         """How many of a text's tokens fit into one window."""
         return self.options.window_tokens
 
+    @property
+    def longest_window(self) -> int:
+        return self.window_budget if self.reach is None else min(self.window_budget, self.reach.window)
+
     def windows(self, texts: Sequence[str]) -> list[Window]:
-        windows, budget, reach = [], self.window_budget, self.reach
+        windows, budget, reach = [], self.longest_window, self.reach
         for number, text in enumerate(texts):
             offsets, tokens = self.words.words(text)
-            if reach is None:
-                windows += cut_windows(number, offsets, tokens, budget=budget)
-            else:
-                sentences, most = sentence_starts(text, offsets), min(budget, reach.window)
-                windows += cut_windows(number, offsets, tokens, budget=most, sentences=sentences, passage=reach.passage)
+            cuts = {} if reach is None else reach.cuts(text, offsets)
+            windows += cut_windows(number, offsets, tokens, budget=budget, **cuts)
         return windows
 
     def reach_after(self, texts: Sequence[str]) -> Reach:
@@ -194,7 +195,8 @@ class Method(ABC):
             edges = pairwise([0, *sentence_starts(text, offsets), len(tokens)])
             sentences += [sum(map(len, tokens[first:stop])) for first, stop in edges]
             whole.append(sum(map(len, tokens)))
-        return Reach.measured(texts=whole, sentences=sentences).with_earlier(self.reach)
+        multiline = 20 * sum("\n" in text.strip() for text in texts) > len(texts)
+        return Reach.measured(texts=whole, sentences=sentences, multiline=multiline).with_earlier(self.reach)
 
 
 def pad(rows: Sequence[Sequence[int]], value: int) -> Tensor:

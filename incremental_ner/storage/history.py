@@ -28,7 +28,7 @@ class Step:
     weights: dict[str, str]
     training: dict[str, Any] = field(default_factory=dict)
     files: list[str] = field(default_factory=list)
-    reach: dict[str, int] | None = None
+    reach: dict[str, Any] | None = None
     taught: list[str] | None = None
     scores: dict[str, Any] | None = None
     retention: dict[str, float | None] = field(default_factory=dict)
@@ -122,7 +122,7 @@ def _check_fields(history: History, path: Path) -> None:
         kinds += [(step.weights, dict), (step.training, dict), (step.retention, dict), (step.scores, dict | None)]
         kinds += [(label, str) for label in (*step.labels, *(step.taught or ()))]
         if step.reach is not None and not (
-            step.reach.keys() == {"passage", "window"} and min(step.reach.values()) >= 0
+            step.reach.keys() == {"passage", "window", "multiline"} and min(step.reach.values()) >= 0
         ):
             raise ValueError(f"reach is {step.reach}")
     if wrong := [value for value, kind in kinds if not isinstance(value, kind)]:

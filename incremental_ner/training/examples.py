@@ -15,6 +15,7 @@ from ..inference import map_batches, predict_windows
 from ..methods.base import Method, Target
 from .arguments import IncrementalTrainingArguments
 from .lesson import nothing_to_learn
+from .lists import LIST_TOKENS, SEPARATORS, list_copies
 from .negatives import negative_copies
 from .pseudo_labels import confidence_thresholds, fill_in, prune
 
@@ -78,6 +79,15 @@ def make_examples(
         known = annotated[window.document]
         pseudo = fill_in(prune(found, thresholds), list(spans), annotated=known, nested=student.nested)
         targets.append(student.encode(window, list(spans), pseudo))
+    lists = list_copies(
+        windows,
+        [[*target.gold, *(span for span, _ in target.pseudo)] for target in targets],
+        share=arguments.list_copies,
+        separators=[student.words.ids(separator) for separator in SEPARATORS],
+        budget=min(student.longest_window, LIST_TOKENS),
+        seed=arguments.seed,
+    )
+    targets += [student.encode(window, spans) for window, spans in list(lists)]
 
     soft: list[dict[int, Distribution]] = [{} for _ in targets]
     if teacher is not None and arguments.distillation:
@@ -92,7 +102,7 @@ def make_examples(
         )
     taught = {
         (target.window.document, entity)
-        for target, spans in zip(targets, gold, strict=True)
+        for target, spans in zip(targets, gold, strict=False)
         for span, entity in spans.items()
         if span not in target.lost
     }
