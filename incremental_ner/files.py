@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -69,8 +68,8 @@ def write_errors(place: Path, kind: type[Exception] = Exception) -> Iterator[Non
 
 @contextmanager
 def writing_to(folder: Path) -> Iterator[None]:
-    """Make the folder, and be its only writer. A new one to which nothing was written is removed again."""
-    lock, new = FileLock(folder / ".lock", timeout=0), not folder.exists()
+    """Make the folder, and be its only writer."""
+    lock = FileLock(folder / ".lock", timeout=0)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
@@ -81,8 +80,6 @@ def writing_to(folder: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        if new and all(path.name == ".lock" for path in folder.glob("*")):
-            shutil.rmtree(folder, ignore_errors=True)
         lock.release()
 
 

@@ -7,10 +7,11 @@ import pytest
 import torch
 from transformers import BartConfig, T5Config
 
-from benchmarks.speed import data_size, inputs, prediction, steps, timing, training
+from benchmarks.real_files import breakdown
+from benchmarks.speed import data_size, inputs, prediction, scale, steps, timing, training
 from benchmarks.speed.baseline import in_file_order, through_generate
 from benchmarks.speed.fixed_outputs import with_gold_outputs
-from incremental_ner import IncrementalNER
+from incremental_ner import Document, Entity, IncrementalNER
 from incremental_ner.data.demo_corpus import demo_corpus
 from incremental_ner.inference import predict_texts
 from incremental_ner.training import trainer
@@ -132,3 +133,16 @@ def test_learn_gets_as_many_sentences_and_layers_as_were_asked_for(bart, table, 
     monkeypatch.setattr(IncrementalNER, "learn", watched)
     assert {"10", "40"} <= set(table(data_size, "--backbone", bart, "--layers", 1, "--sizes", 10, 40))
     assert given == [(0, 10, 1), (1, 10, 1), (1, 40, 1)]
+
+
+def test_scale_compares_ten_times_the_lines_and_the_characters(learned, table, monkeypatch):
+    monkeypatch.setattr(scale, "peak_megabytes", lambda _, data, __: len(data.read_text().splitlines()))
+    rows = table(scale, "--model", learned[1], "--lines", 3, "--characters", 40)
+    assert rows["30"] == ["30", "10.00"] and {"40", "400"} <= set(rows)
+
+
+def test_inner_outer_and_discontinuous_entities_are_scored_apart():
+    outer, inner, joined = Entity(0, 5, "a"), Entity(0, 1, "b"), Entity(6, 11, "a", fragments=((6, 7), (10, 11)))
+    scores = breakdown([Document("a b c d e f", [outer, inner, joined])], [[outer, Entity(6, 11, "a")]], ["a", "b"])
+    assert (scores["inner"], scores["outer"]) == ({"recall": 0, "support": 1}, {"recall": 0.5, "support": 2})
+    assert (scores["discontinuous"]["support"], scores["discontinuous"]["predicted"]) == (1, 0)

@@ -136,7 +136,8 @@ def test_a_loss_that_is_not_finite_saves_nothing(bart, model, monkeypatch):
     ):
         with pytest.raises(IncrementalNERError, match="loss is nan"):
             ner.learn(labelled("drug"), learning_rate=1e30, warmup_steps=0, save_to=folder)
-    assert sorted(model.rglob("*")) == before and not model.with_name("new").exists()
+    assert sorted(model.rglob("*")) == before
+    assert [path.name for path in model.with_name("new").iterdir()] == [".lock"]
 
 
 def test_rollback_restores_a_step_and_can_be_undone(run, model, drugs):

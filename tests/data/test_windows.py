@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from incremental_ner import Entity
-from incremental_ner.data.sentences import sentence_starts
+from incremental_ner.data.sentences import list_item_starts, sentence_starts
 from incremental_ner.data.spans import drop_clashes
 from incremental_ner.data.windows import Reach, cut_windows
 from incremental_ner.data.words import split_words
@@ -83,3 +83,20 @@ def test_the_reach_follows_the_training_texts():
     books = Reach.measured(texts=[3000] * 5, sentences=[*range(1, 101)])
     assert books == Reach(passage=64, window=100)
     assert books.with_earlier(Reach(19, 32)) == Reach(passage=19, window=100)
+
+
+@pytest.mark.parametrize(
+    ("marked", "lines"),
+    [
+        ("We met Ida,| Omar Berg,| b,| c,| d ,| e;| f,| g and h.", False),
+        ("We met Ida, Omar, b, c, d, e and f.", True),
+        ("Guests:\n|Ida Berg\n|Omar\n|Lena", True),
+        ("Guests:\nIda Berg\nOmar\nLena", False),
+        ("This line is long enough to have been wrapped, Ida\nBerg\n" * 4, True),
+    ],
+)
+def test_only_a_long_list_is_cut_into_items(marked, lines):
+    text = marked.replace("|", "")
+    words = split_words(text)
+    cuts = [0, *(words[word][0] for word in list_item_starts(text, words, lines=lines)), len(text)]
+    assert [text[a:b].strip() for a, b in pairwise(cuts)] == [item.strip() for item in marked.split("|")]

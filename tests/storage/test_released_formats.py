@@ -1,23 +1,33 @@
 """A model that a release saved opens in every later one. Never remake these fixtures."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
-from incremental_ner import IncrementalNER
+from incremental_ner import IncrementalNER, read_history, rollback
 from tests.tiny import labelled
 
-FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
-EXPECTED = json.loads((FORMAT_1 / "predictions.json").read_text())
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
+@pytest.mark.parametrize("format", ["format-1", "format-2"])
 @pytest.mark.parametrize(("name", "backbone"), [("pointer", "bart"), ("pointer-lora", "bart"), ("prefix", "t5")])
-def test_format_1_predicts_as_it_did_and_learns_on(name, backbone):
-    for step, expected in enumerate(EXPECTED[name], start=1):
-        ner = IncrementalNER.from_pretrained(FORMAT_1 / name, step=step, backbone=FORMAT_1 / backbone, device="cpu")
-        found = [entity.to_dict() for entity in ner.predict(EXPECTED["text"])]
+def test_a_saved_model_predicts_as_it_did_and_learns_on(format, name, backbone, tmp_path):
+    expected = json.loads((FIXTURES / format / "predictions.json").read_text())
+    folder = shutil.copytree(FIXTURES / format / name, tmp_path / name)
+
+    def check(step):
+        ner = IncrementalNER.from_pretrained(folder, step=step, backbone=FIXTURES / "format-1" / backbone, device="cpu")
+        found = [entity.to_dict() for entity in ner.predict(expected["text"])]
         assert found
-        assert found == [pytest.approx(entity, abs=1e-3) for entity in expected]
-    assert ner.learn(labelled("drug", 8), epochs=1)["step"] == 3
-    assert ner.labels == ("person", "city", "drug")
+        assert found == [{**e, "score": pytest.approx(e["score"], abs=1e-3)} for e in expected[name][step - 1]]
+        return ner
+
+    check(1)
+    ner, labels = check(2), read_history(folder)["labels"]
+    assert ner.learn(labelled("drug", 8), epochs=1, save_to=folder)["step"] == 3
+    assert ner.labels == (*labels, "drug")
+    rollback(folder, 2)
+    check(2)

@@ -18,7 +18,7 @@ _CONLLU_WIDTH = 10
 def looks_like_conll(start: str) -> bool:
     """Whether a third of the lines have a tag, as prose never does."""
     lines = [line for line in start.split("\n") if line.strip() and not line.startswith("# ")]
-    tagged = sum(_has_tag(_cells(line), exact=True) for line in lines)
+    tagged = sum(map(_is_tagged_line, lines))
     return bool(_GLOBAL_COLUMNS.match(start)) or (tagged > 0 and 3 * tagged >= len(lines))
 
 
@@ -60,14 +60,19 @@ def _cells(line: str) -> list[str]:
     return [cell.strip() or cell for cell in cells if cell.strip(" ")]
 
 
-def _has_tag(cells: Sequence[str], *, exact: bool = False) -> bool:
-    """A tag stands last, or after the word in a numbered row, or first of two. `exact` allows only capitals there."""
+def _has_tag(cells: Sequence[str]) -> bool:
+    """A tag stands last or, in capitals, in any other column."""
     if len(cells) < 2:
         return False
-    inside = cells[2:] if cells[0].isdecimal() else cells[:1] if len(cells) == 2 else []
-    return bool(TAG.fullmatch(cells[-1]) and (len(cells) < 6 or not exact or cells[-1][0].isupper())) or any(
-        TAG.fullmatch(cell) and cell[0].isupper() and cell != "I" for cell in (inside if exact else cells)
-    )
+    return bool(TAG.fullmatch(cells[-1])) or any(TAG.fullmatch(c) and c[0].isupper() and c != "I" for c in cells)
+
+
+def _is_tagged_line(line: str) -> bool:
+    """Prose has words such as I-95 too. So between spaces, a tag must stand last, or in a short or numbered row."""
+    cells = _cells(line)
+    if "\t" in line.strip() or len(cells) == 2 or (cells[0].isdecimal() and len(cells) < 6):
+        return _has_tag(cells)
+    return len(cells) > 1 and bool(TAG.fullmatch(cells[-1])) and (len(cells) < 6 or cells[-1][0].isupper())
 
 
 def _with_plain_tags(rows: list[Row], declared: Sequence[str] | None) -> list[Row]:
