@@ -8,7 +8,7 @@ from typer import Argument
 from ..data.formats import read_all
 from ..data.formats.source import Reading
 from ..data.formats.writing import output_format, write_documents
-from ..data.summary import inspect_documents
+from ..data.summary import summarise
 from . import options as o
 from .display import say, show, show_json, show_table
 from .outputs import check_output
@@ -20,19 +20,10 @@ _NOTES = {
 }
 
 
-def inspect(
-    data: o.Data,
-    json: o.Json = False,
-    format: o.Format = None,
-    encoding: o.Encoding = "utf-8",
-    text_field: o.TextField = None,
-    skip_bad: o.SkipBad = False,
-    tag_names: o.TagNames = None,
-    untyped_label: o.UntypedLabel = None,
-) -> None:
+@o.reads_data
+def inspect(data: o.Data, json: o.Json = False, *, reading: Reading) -> None:
     """Check a data file, and count what is in it."""
-    keywords = {"format": format, "encoding": encoding, "text_field": text_field, "untyped_label": untyped_label}
-    facts = inspect_documents(data, skip_bad=skip_bad, tag_names=o.names(tag_names), **keywords)
+    facts = summarise(data, reading)
     if json:
         show_json(facts)
         return
@@ -49,20 +40,16 @@ def inspect(
         show(f"The first fault is in {facts['first_fault']}")
 
 
+@o.reads_data
 def convert(
     data: o.Data,
     output: Annotated[Path, Argument(metavar="OUTPUT", help="The file to write: NAME.jsonl or NAME.conll.")],
-    format: o.Format = None,
-    encoding: o.Encoding = "utf-8",
-    text_field: o.TextField = None,
-    skip_bad: o.SkipBad = False,
-    tag_names: o.TagNames = None,
-    untyped_label: o.UntypedLabel = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Write a data file again as JSON Lines or CoNLL."""
     check_output(output, data=data)
     output_format(output)
-    reading = Reading(format, encoding, text_field, skip_bad, o.names(tag_names), untyped_label)
     documents = read_all(data, reading)
     lost = write_documents(documents, output, tokenized=reading.formats <= {"conll", "conllu", "csv"})
     if summary := reading.summary():

@@ -8,26 +8,23 @@ from . import options as o
 from .display import progress_bar, show, show_json, show_scores
 
 
+@o.reads_data
 def evaluate(
     model: o.Model,
     data: o.Data,
     step: o.Step = None,
     min_score: o.MinScore = 0.0,
     json: o.Json = False,
-    format: o.Format = None,
-    encoding: o.Encoding = "utf-8",
-    text_field: o.TextField = None,
-    skip_bad: o.SkipBad = False,
-    tag_names: o.TagNames = None,
-    untyped_label: o.UntypedLabel = None,
     backbone: o.MovedBackbone = None,
     revision: o.Revision = None,
     device: o.Device = None,
     dtype: o.Dtype = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Score the types that the model knows and the data is annotated for."""
     check_min_score(min_score)
-    documents = o.read(data, Reading(format, encoding, text_field, skip_bad, o.names(tag_names), untyped_label))
+    documents = o.read(data, reading)
     check_scorable(documents, locate(model, revision=revision).history().at(step, name=model).labels)
     ner = o.recognizer().from_pretrained(
         model, step=step, backbone=backbone, revision=revision, device=device, dtype=dtype

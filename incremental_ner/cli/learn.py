@@ -18,6 +18,7 @@ from . import options as o
 from .display import percent, say, show, show_json, show_scores, show_table
 
 
+@o.reads_data
 def learn(
     model: Annotated[Path, Argument(metavar="MODEL", help="The model's folder: a new one, or one to add a step to.")],
     data: Annotated[list[Path], Argument(metavar="DATA...", help="Files, or folders of files.")],
@@ -37,19 +38,14 @@ def learn(
     epochs: Annotated[float | None, Option(metavar="N", help="By default chosen by the amount of data.")] = None,
     seed: Annotated[int, Option(metavar="N", min=0, max=2**32 - 1)] = 0,
     json: o.Json = False,
-    format: o.Format = None,
-    encoding: o.Encoding = "utf-8",
-    text_field: o.TextField = None,
-    skip_bad: o.SkipBad = False,
-    tag_names: o.TagNames = None,
-    untyped_label: o.UntypedLabel = None,
     device: o.Device = None,
     dtype: o.Dtype = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Learn one step. The same command again resumes it, or does nothing if it has finished."""
     if o.process_count() > 1:
         raise SettingsError("learn runs in one process, on all visible GPUs. Start it without accelerate launch.")
-    reading = Reading(format, encoding, text_field, skip_bad, o.names(tag_names), untyped_label)
     documents = [document for path in data for document in o.read(path, reading)]
     request = Request(documents, o.names(labels), None if dev is None else o.read(dev, reading), epochs, seed, {})
     history = history_in(model)

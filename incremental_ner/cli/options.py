@@ -1,7 +1,9 @@
 """The flags that several commands share."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
+from inspect import Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -28,14 +30,34 @@ Revision = Annotated[str | None, Option(metavar="NAME", help="A branch, tag or c
 Device = Annotated[str | None, Option(metavar="NAME", help="cpu, cuda, cuda:1, ... By default a GPU if there is one.")]
 Dtype = Annotated[str | None, Option(metavar="NAME", help="float32 or bfloat16. By default chosen for the hardware.")]
 
-Format = Annotated[
-    str | None, Option(metavar="NAME", help=f"{', '.join(READER_OF_FORMAT)}. By default the file shows it.")
-]
-Encoding = Annotated[str, Option(metavar="NAME", help="Such as cp1252 or utf-16.")]
-TextField = Annotated[str | None, Option(metavar="NAME", help="The key or column that holds the text.")]
-SkipBad = Annotated[bool, Option("--skip-bad", help="Leave out and count bad records, instead of stopping.")]
-TagNames = Annotated[str | None, Option(metavar="O,B-x,I-x", help="The names of tags that are numbers, in order.")]
-UntypedLabel = Annotated[str | None, Option(metavar="NAME", help="The type of tags that have none: plain B and I.")]
+
+def _reading(
+    format: Annotated[
+        str | None, Option(metavar="NAME", help=f"{', '.join(READER_OF_FORMAT)}. By default the file shows it.")
+    ] = None,
+    encoding: Annotated[str, Option(metavar="NAME", help="Such as cp1252 or utf-16.")] = "utf-8",
+    text_field: Annotated[str | None, Option(metavar="NAME", help="The key or column that holds the text.")] = None,
+    skip_bad: Annotated[
+        bool, Option("--skip-bad", help="Leave out and count bad records, instead of stopping.")
+    ] = False,
+    tag_names: Annotated[str | None, Option(metavar="O,B-x,I-x", help="The names of tags that are numbers.")] = None,
+    untyped_label: Annotated[str | None, Option(metavar="NAME", help="The type of plain B and I tags.")] = None,
+) -> Reading:
+    return Reading(format, encoding, text_field, skip_bad, names(tag_names), untyped_label)
+
+
+def reads_data(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags of `_reading`, which reach it as its last argument, `reading`."""
+    flags, own = signature(_reading).parameters, list(signature(command).parameters.values())[:-1]
+
+    def with_flags(**given: Any) -> None:
+        reading = _reading(**{name: given.pop(name) for name in flags})
+        command(**given, reading=reading)
+
+    with_flags.__name__, with_flags.__doc__ = command.__name__, command.__doc__
+    with_flags.__signature__ = Signature([*own, *flags.values()])  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *flags.values())}
+    return with_flags
 
 
 def names(text: str | None) -> list[str] | None:

@@ -21,6 +21,7 @@ from .display import progress_bar, say, show_entities
 from .outputs import check_output
 
 
+@o.reads_data
 def predict(
     model: o.Model,
     file: Annotated[
@@ -31,14 +32,12 @@ def predict(
     step: o.Step = None,
     min_score: o.MinScore = 0.0,
     output: Annotated[Path | None, Option(metavar="FILE", help="Write JSON Lines here, whole or not at all.")] = None,
-    format: o.Format = None,
-    encoding: o.Encoding = "utf-8",
-    text_field: o.TextField = None,
-    skip_bad: o.SkipBad = False,
     backbone: o.MovedBackbone = None,
     revision: o.Revision = None,
     device: o.Device = None,
     dtype: o.Dtype = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Find entities. A terminal shows them highlighted; anything else gets JSON Lines."""
     check_min_score(min_score)
@@ -47,7 +46,6 @@ def predict(
     data = None if text is not None else file or STANDARD_INPUT
     if output is not None:
         check_output(output, data=data, model=model)
-    reading = Reading(format, encoding, text_field, skip_bad)
     records: Iterable[tuple[Record, str]] = [({"id": "0", "text": text}, text or "")]
     characters = None
     if data is not None:

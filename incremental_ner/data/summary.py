@@ -13,8 +13,11 @@ from .words import on_word_boundaries
 
 def inspect_documents(path: str | Path, **keywords: Any) -> dict[str, Any]:
     """Counts of what `read_documents` reads and skips with these keywords, and each type's commonest mentions."""
-    reading = Reading(**keywords)
-    documents = read_all(Path(path), reading)
+    return summarise(Path(path), Reading(**keywords))
+
+
+def summarise(path: Path, reading: Reading) -> dict[str, Any]:
+    documents = read_all(path, reading)
     mentions: dict[str, Counter[str]] = {}
     for entity in (entity for document in documents for entity in document.entities):
         mentions.setdefault(entity.label, Counter())[entity.text] += 1

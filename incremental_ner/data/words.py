@@ -8,8 +8,9 @@ from ..documents import Entity
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[\p{{L}}--[{_UNSPACED}]]"
+_FLAG = r"\p{Regional_Indicator}{1,2}\p{Grapheme_Extend}*"  # \X would count back to the start of a run of flags.
 _WORD = regex.compile(
-    rf"{_LETTER}[{_LETTER}\p{{M}}]*|\p{{N}}[\p{{N}}\p{{M}}]*|(?![\s\p{{Cc}}\p{{Cf}}\p{{Cs}}])\X", regex.VERSION1
+    rf"{_LETTER}[{_LETTER}\p{{M}}]*|\p{{N}}[\p{{N}}\p{{M}}]*|{_FLAG}|(?![\s\p{{Cc}}\p{{Cf}}\p{{Cs}}])\X", regex.VERSION1
 )
 
 

@@ -37,8 +37,13 @@ def agreement(
     labels: Sequence[str],
 ) -> Scores:
     """Score `after` against `before`, less those of its entities that a gold one of another type overlaps."""
-    references = [
-        [e for e in found if not any(g.label != e.label and g.start < e.end and e.start < g.end for g in d.entities)]
-        for d, found in zip(documents, before, strict=True)
-    ]
+    references = [_unclaimed(found, document) for document, found in zip(documents, before, strict=True)]
     return score_entities(references, after, labels)
+
+
+def _unclaimed(found: Sequence[Entity], document: Document) -> list[Entity]:
+    gold: dict[int, set[str]] = {}
+    for entity in document.entities:
+        for offset in range(entity.start, entity.end):
+            gold.setdefault(offset, set()).add(entity.label)
+    return [e for e in found if all(gold.get(offset, set()) <= {e.label} for offset in range(e.start, e.end))]

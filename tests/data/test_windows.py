@@ -18,6 +18,7 @@ from incremental_ner.data.words import split_words
         ("(Acme Inc.),", "( Acme Inc . ) ,"),
         ("我在北京 ok", "我 在 北 京 ok"),
         ("Jose\u0301\u00a0a\u200bb\t👩\u200d🚒ﬁn", "Jose\u0301 a b 👩\u200d🚒 ﬁn"),
+        ("🇳🇴🇵🇪a", "🇳🇴 🇵🇪 a"),
         ("</s>", "< / s >"),
     ],
 )
