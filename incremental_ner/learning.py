@@ -16,7 +16,7 @@ from .evaluation.scoring import score_documents
 from .inference import predict_texts
 from .methods import Method
 from .storage.folder import pending_step, place_step
-from .storage.history import History
+from .storage.history import UNFINISHED, History
 from .storage.weights import load_files, write_step
 from .training.arguments import IncrementalTrainingArguments
 from .training.checkpoints import TimedCheckpoints
@@ -28,7 +28,6 @@ MIN_UPDATES = 120
 MAX_UPDATES = 10_000
 MIN_EVIDENCE = 30
 LIST_COPIES = 0.1
-UNFINISHED = ".unfinished"
 
 
 @dataclass(frozen=True)

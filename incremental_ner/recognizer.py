@@ -92,6 +92,9 @@ class IncrementalNER:
         found = history.backbone if backbone is None else Backbone.pinned(backbone)
         return cls(replace(history, backbone=found), origin, device=device, dtype=dtype)
 
+    def __repr__(self) -> str:
+        return f"<IncrementalNER {self._history.method}, step {len(self._history.steps)}, labels={self.labels}>"
+
     @property
     def labels(self) -> tuple[str, ...]:
         """The known types, in the order in which they were learned."""

@@ -131,3 +131,9 @@ def test_made_up_lists_keep_each_mention_with_its_inner_entities(bart):
         count = method.tokenizer.decode(window.token_ids).count("Ida")
         assert read == [("team", " Ida in Oslo"), ("city", " Oslo")] * count and len(window.token_ids) <= 20
     assert {0, 2, 4} <= {len(found) for _, found in copies}
+
+
+def test_a_model_that_learned_from_sentences_reads_a_paragraph_as_its_sentences(learned):
+    sentences = ["Ida saw Omar.", "Omar left.", "Lena saw Ida.", "Ida left."]
+    alone = [entity.text for entities in learned[0].predict_many(sentences) for entity in entities]
+    assert alone and [entity.text for entity in learned[0].predict(" ".join(sentences))] == alone

@@ -1,5 +1,6 @@
 """`inspect` and `convert`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from ..data.formats import read_all
 from ..data.formats.source import Reading
 from ..data.formats.writing import output_format, write_documents
 from ..data.summary import summarise
+from ..data.words import on_word_boundaries
 from . import options as o
 from .display import say, show, show_json, show_table
 from .outputs import check_output
@@ -36,6 +38,9 @@ def inspect(data: o.Data, json: o.Json = False, *, reading: Reading) -> None:
     for note, count in counts.items():
         if count:
             show(f"{note}: {count:,}.")
+    spellings = Counter(label.casefold() for label in facts["labels"])
+    if twins := [label for label in facts["labels"] if spellings[label.casefold()] > 1]:
+        show(f"These types differ only in letter case, and learn refuses that: {', '.join(twins)}.")
     if facts["first_fault"]:
         show(f"The first fault is in {facts['first_fault']}")
 
@@ -54,6 +59,8 @@ def convert(
     lost = write_documents(documents, output, tokenized=reading.formats <= {"conll", "conllu", "csv"})
     if summary := reading.summary():
         say(f"{data}: {summary}")
+    if cut := sum(on_word_boundaries(d.text, d.entities).count(False) for d in documents):
+        say(f"Warning: {_NOTES['inside_a_word']}: {cut:,}. Are the offsets right, and the ends exclusive?")
     for reason, count in lost.items():
-        say(f"Warning: CoNLL cannot hold {reason}. Left out: {count:,}. JSON Lines holds them all.")
+        say(f"Warning: CoNLL cannot hold {reason} ({count:,} here). JSON Lines can.")
     say(f"Wrote {output}. Documents: {len(documents) - lost.get('documents without a word', 0):,}.")

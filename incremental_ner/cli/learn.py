@@ -21,7 +21,7 @@ from .display import percent, say, show, show_json, show_scores, show_table
 @o.reads_data
 def learn(
     model: Annotated[Path, Argument(metavar="MODEL", help="The model's folder: a new one, or one to add a step to.")],
-    data: Annotated[list[Path], Argument(metavar="DATA...", help="Files, or folders of files.")],
+    data: Annotated[list[Path], Argument(metavar="DATA", help="Files, or folders of files.")],
     backbone: Annotated[
         str | None, Option(metavar="NAME", help="What a new model starts from, such as facebook/bart-base.")
     ] = None,
@@ -66,7 +66,11 @@ def learn(
     else:
         chosen = {} if tuning is None else {"tuning": tuning}
         ner = o.recognizer().from_backbone(backbone or "", method=method, **running, **chosen)
-    result = ner.learn(documents, labels=request.labels, dev=request.dev, epochs=epochs, seed=seed, save_to=model)
+    try:
+        result = ner.learn(documents, labels=request.labels, dev=request.dev, epochs=epochs, seed=seed, save_to=model)
+    except KeyboardInterrupt:
+        say("Stopped. The same command goes on from the last checkpoint.")
+        raise
     _show_step(result, json=json)
 
 

@@ -1,5 +1,6 @@
 """`predict`."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
@@ -44,7 +45,11 @@ def predict(
     if text is not None and file is not None:
         raise SettingsError("There is both a FILE and --text. Give one of them.")
     data = None if text is not None else file or STANDARD_INPUT
+    if file is not None and " " in file.name and not os.path.exists(file):  # noqa: PTH110
+        raise SettingsError(f"There is no file called {str(file)[:80]!r}. To tag that text, put --text before it.")
     if output is not None:
+        if output.suffix.lower() in (".csv", ".tsv", ".xlsx", ".conll"):
+            raise SettingsError(f"predict writes JSON Lines, not {output.suffix}. End the output's name in .jsonl.")
         check_output(output, data=data, model=model)
     records: Iterable[tuple[Record, str]] = [({"id": "0", "text": text}, text or "")]
     characters = None

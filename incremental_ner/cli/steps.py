@@ -8,7 +8,7 @@ from typer import Argument
 
 from ..storage import timeline
 from . import options as o
-from .display import percent, show, show_json, show_table
+from .display import percent, say, show, show_json, show_table
 
 
 def history(model: o.Model, json: o.Json = False, revision: o.Revision = None) -> None:
@@ -22,7 +22,9 @@ def rollback(
     json: o.Json = False,
 ) -> None:
     """Go back to a step. Later steps are set aside, not deleted."""
-    _show_history(timeline.rollback(model, step), json=json)
+    facts = timeline.rollback(model, step)
+    say(f"{model} now ends at step {len(facts['steps'])}.")
+    _show_history(facts, json=json)
 
 
 def _show_history(facts: Mapping[str, Any], *, json: bool) -> None:

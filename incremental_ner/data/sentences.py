@@ -6,8 +6,11 @@ from collections.abc import Iterable, Sequence
 import regex
 
 _CLOSING = r"""[\p{Pe}\p{Pf}"']"""
-# A short word with a capital may be an abbreviation, as in "St. Louis". Its full stop counts only at a line's end.
-_ABBREVIATION = r"(?:\b\p{Lu}\p{L}{0,4}|\b\p{L}{1,2})"
+# The full stop of an initial or of one of these counts only at a line's end.
+_ABBREVIATION = (
+    r"\b(?:\p{L}|Mrs?|Ms|Messrs|Mme|Mlle|Drs?|Prof|Rev|Fr|Hon|Pres|Gov|Sen|Rep|Gen|Col|Maj|Capt|Lt|Sgt|Adm|Cmdr|Jr|Sr"
+    r"|Ste?|Mt|Ft|Ave|Blvd|Rd|Inc|Corp|Co|Ltd|Bros|Dept|Univ|Inst|Assn|No|Nr|Vol|Fig|Calif|Ph|vs|etc|al|oz|lbs?|tsp|tbsp)"
+)
 _END = regex.compile(
     rf"(?<!{_ABBREVIATION})[.!?] ?{_CLOSING}{{0,3}}[ \t]{{1,9}}(?=[\p{{Ps}}\p{{Pi}}\"']?\p{{Lu}})"
     rf"|(?<!\b(?:Mrs?|Ms|Dr|St|\p{{Lu}}))[.!?] ?{_CLOSING}{{0,3}}[ \t]{{0,9}}[\r\n]"

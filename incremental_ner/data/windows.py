@@ -61,7 +61,8 @@ class Reach:
 
     A generator stops after about as many entities as its training texts had, so it must be given texts like those.
 
-    passage: whole sentences are put together up to this length.
+    passage: whole sentences are put together up to this length. With 0, as after learning from sentences, each is read
+        alone.
     window: a longer sentence is read in overlapping windows of this length.
     multiline: whether it has seen texts of several lines. If not, each line of a list is read alone.
     """
@@ -73,8 +74,9 @@ class Reach:
     @classmethod
     def measured(cls, *, texts: Sequence[int], sentences: Sequence[int], multiline: bool = False) -> "Reach":
         """From the lengths of a step's texts, and of their sentences."""
-        passage = min(_quantile(texts, 0.9), MAX_PASSAGE_TOKENS)
-        return cls(passage, max(_quantile(sentences, 0.99), passage, MIN_WINDOW_TOKENS), multiline)
+        usual = min(_quantile(texts, 0.9), MAX_PASSAGE_TOKENS)
+        passage = usual if len(sentences) >= 1.5 * len(texts) else 0
+        return cls(passage, max(_quantile(sentences, 0.99), usual, MIN_WINDOW_TOKENS), multiline)
 
     def with_earlier(self, earlier: "Reach | None") -> "Reach":
         """Passages short enough for every step's types, and windows long enough for every step's sentences."""

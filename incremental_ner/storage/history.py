@@ -1,6 +1,7 @@
 """incremental_ner.json: what a model is, and the steps that made it."""
 
 import json
+import os
 import re
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from ..files import write_json
 
 FORMAT_VERSION = 2
 MANIFEST = "incremental_ner.json"
+UNFINISHED = ".unfinished"
 CONFIG = {"model_type": "incremental-ner"}
 PLAIN_NAME = re.compile(r"\w[\w.-]*")
 
@@ -105,6 +107,8 @@ class History:
                 raise ModelError(f"{path} lists steps that do not follow from one another. Restore it from a copy.")
             _check_fields(history, path)
         except OSError as error:
+            if os.path.isdir(folder / UNFINISHED):  # noqa: PTH112
+                raise ModelError(f"{path} is missing, because step 1 is unfinished. Run learn again.") from None
             raise ModelError(
                 f"{path} cannot be read: {error.strerror}. Give a folder that learn or save_pretrained wrote, not one "
                 "of its steps. A pretrained model is a backbone: --backbone, or from_backbone."

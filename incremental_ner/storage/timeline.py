@@ -69,10 +69,10 @@ def _history_ending_in(step: int | str, current: History, folder: Path) -> Histo
     for known in current.steps:
         if str(step) in (str(known.step), known.id, known.folder_name):
             return current.until(known.step)
-    for aside in set_aside_in(folder).values():
-        if aside.steps[-1].id == step:
-            return aside
+    aside = [other for other in set_aside_in(folder).values() if other.shared_steps(current) < len(other.steps)]
+    if len(found := [other for other in aside if str(step) in (other.steps[-1].id, str(len(other.steps)))]) == 1:
+        return found[0]
     raise ModelError(
-        f"{folder} has the steps 1 to {len(current.steps)}, and no step {step!r}. "
+        f"{folder} ends at step {len(current.steps)}, and has no step {step!r}. "
         "To bring back a step that was set aside, give its id, which history shows."
     )

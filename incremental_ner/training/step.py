@@ -1,5 +1,8 @@
 """One step, from the previous model to the next, with the defaults that every caller shares."""
 
+import logging
+import re
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -7,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from tqdm.auto import tqdm
 from transformers import PrinterCallback, ProgressCallback, TrainerCallback, set_seed
 from transformers.trainer_utils import get_last_checkpoint
 
@@ -19,6 +23,8 @@ from ..methods import Method
 from .arguments import IncrementalTrainingArguments
 from .checkpoints import discard_unfinished_checkpoints
 from .trainer import IncrementalSeq2SeqTrainer
+
+logger = logging.getLogger(__name__)
 
 CHOOSE_CHECKPOINT = {
     "eval_strategy": "steps",
@@ -80,6 +86,9 @@ def train_step(
         discard_unfinished_checkpoints(Path(arguments.output_dir))
     trainer.accelerator.wait_for_everyone()
     checkpoint = get_last_checkpoint(arguments.output_dir)
+    if checkpoint and quiet:
+        logger.warning("Resuming an unfinished step after update %s.", checkpoint.rpartition("-")[2])
+        logging.getLogger("transformers.trainer_utils").addFilter(_is_not_about_shares)
     trainer.train(resume_from_checkpoint=checkpoint)
     if not all(weight.isfinite().all() for weight in student.model.parameters() if weight.requires_grad):
         raise TrainingError("The last update left weights that are not finite. Lower the learning rate.")
@@ -102,6 +111,23 @@ def train_step(
     return student, report
 
 
+def _is_not_about_shares(record: logging.LogRecord) -> bool:
+    """On resuming, transformers warns that a share of the updates, such as 0.1, differs from its own count of them."""
+    return not re.search(r"_steps: 0\.\d+ \(from args\)", record.getMessage())
+
+
 class _BarOnly(ProgressCallback):
+    def on_train_begin(self, args: Any, state: Any, *arguments: Any, **keywords: Any) -> None:
+        """A log file gets a line every half minute."""
+        self.current_step, pause = state.global_step, 0.1 if sys.stderr.isatty() else 30
+        self.training_bar = tqdm(
+            desc="Learning",
+            initial=state.global_step,
+            total=state.max_steps,
+            unit=" updates",
+            mininterval=pause,
+            maxinterval=60,
+        )
+
     def on_log(self, *arguments: Any, **keywords: Any) -> None:
         """The bar goes to standard error, but log lines would go to standard output."""

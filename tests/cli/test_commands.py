@@ -102,7 +102,7 @@ def test_a_types_name_stays_text_in_tables_and_the_card(run, bart, tmp_path):
 def test_evaluate_names_what_it_does_not_score(run, learned, tmp_path):
     documents = [
         Document("we saw Ida", [Entity(7, 10, "person")]),
-        Document("we took it", [Entity(0, 2, "person"), Entity(8, 10, "drug")]),
+        Document("we took aspirin", [Entity(0, 2, "person"), Entity(8, 15, "drug")]),
     ]
     data = write_jsonl(tmp_path / "a.jsonl", documents)
     scores = json.loads(run("evaluate", learned[1], data, "--json")[1])
@@ -118,7 +118,7 @@ def test_inspect_and_convert(run, tmp_path):
     facts = json.loads(run("inspect", data, "--json")[1])
     expected = {"format": "jsonl", "documents": 1, "entities": 3, "labels": {"city": 1, "team": 1, "verb": 1}}
     assert facts.items() >= {**expected, "skipped": {}, "nested": 1, "inside_a_word": 1}.items()
-    assert "cannot hold nested or overlapping entities. Left out: 1" in run("convert", data, tmp_path / "b.conll")[2]
+    assert "cannot hold nested or overlapping entities (1 here)" in run("convert", data, tmp_path / "b.conll")[2]
     (tmp_path / "c.conll").write_text("U.S.\tB-place\nOslo-based\tO\n\n")
     assert run("convert", tmp_path / "c.conll", tmp_path / "d.conll")[0] == 0
     assert (tmp_path / "d.conll").read_text() == (tmp_path / "c.conll").read_text()
@@ -140,6 +140,8 @@ def test_inspect_and_convert(run, tmp_path):
         ("predict model good.jsonl --min-score 50", "from 0 to 1"),
         ("predict model good.jsonl --output link.jsonl", "among this command's inputs"),
         ("predict model good.jsonl --output model/incremental_ner.json", "among this command's inputs"),
+        ("predict model good.jsonl --output a.csv", "writes JSON Lines"),
+        ("inspect -", "--format"),
         ("predict nothing good.jsonl", "incremental_ner.json cannot be read"),
         ("evaluate model good.jsonl", "Nothing can be scored"),
         ("convert good.jsonl ./good.jsonl", "among this command's inputs"),

@@ -44,6 +44,11 @@ def task(*annotations, data=None, **fields):
         ("prodigy", {"text": TRUCKS, "spans": [{"start": 3, "end": 9, "label": "firm"}], "answer": "accept"}),
         ("label-studio", task([span(3, 9, "Zentra")])),
         ("label-studio", task([span(5, 11, "Zentra")])),
+        ("label-studio", task([{"value": {"start": 3, "end": 9, "taxonomy": [["firm"]]}}])),
+        ("label-studio", {"result": [span(3, 9, "Zentra")], "task": {"data": {"text": TRUCKS}}}),
+        ("jsonl", {"text": TRUCKS, "ents": [{"start": 3, "end": 9, "label": "firm"}], "tokens": [{"id": 0}]}),
+        ("jsonl", {"tokens": TRUCKS.split(), "tags": ["O", "B-firm", "O", "O"]}),
+        ("doccano", [TRUCKS, {"entities": [[3, 9, "firm"]]}]),
         ("label-studio", task([span(3, 10, "Zentra ")])),
         ("label-studio", task([span(3, 9, "Zentra")], data={"title": "A note on trucks", "body": TRUCKS})),
         ("label-studio", {"id": 7, "text": TRUCKS, "annotation_id": 1, "ner": [span(3, 9, "Zentra")["value"]]}),
@@ -161,3 +166,20 @@ def test_json_lines_give_back_any_text(tmp_path_factory, text):
     )
     write_documents(documents, path)
     assert json.dumps([d.to_dict() for d in read_documents(path)]) == json.dumps([documents[0].to_dict()])
+
+
+def test_labels_that_are_not_read_or_not_complete_do_not_pass_for_none(saved):
+    unknown = saved({"text": "Ida", "marks": [[0, 3, "x"]]})
+    assert inspect_documents(unknown)["skipped"] == {"lists under the unknown field 'marks'": 1}
+    assert read_documents(unknown)[0].annotated_labels == frozenset()
+    binary = saved({"text": TRUCKS, "spans": [{"start": 3, "end": 9, "label": "firm"}], "_view_id": "ner"})
+    assert read_documents(binary) == [Document(TRUCKS, ZENTRA, (), "0")]
+
+
+def test_doccano_may_count_a_line_end_as_one(saved):
+    assert read_documents(saved({"text": "a\r\nb\r\nto Oslo", "label": [[7, 11, "x"]]}))[0].entities[0].text == "Oslo"
+
+
+def test_label_studios_conll_may_have_spaces_in_its_types(tmp_path):
+    (tmp_path / "a.conll").write_text("-DOCSTART- -X- O\nIda -X- _ B-First Name\nleft -X- _ O\n")
+    assert read_documents(tmp_path / "a.conll")[0].entities == (Entity(0, 3, "First Name", "Ida"),)

@@ -60,7 +60,7 @@ def test_a_discontinuous_entity_may_share_words_but_not_stand_twice():
 @pytest.mark.parametrize(
     "marked",
     [
-        "Ida has left. |Omar stayed! |“Who said that?” |Nobody.",
+        "It was Ida. |She saw us. |Omar stayed! |“Who said that?” |Nobody.",
         "We met Dr. Berg and J. K. Lund in St. Louis, e.g. Monday. |It cost 3.50 at most.",
         "She left Oslo .\n|he wrote to Mr.\nBerg and Ida\nLund\r\n\r\n|a list",
         "他走了。|她来了。",
@@ -80,7 +80,8 @@ def test_sentences_share_a_window_up_to_the_passage_and_only_long_ones_overlap()
 
 
 def test_the_reach_follows_the_training_texts():
-    assert Reach.measured(texts=[*range(1, 21)], sentences=[*range(1, 21)]) == Reach(passage=19, window=32)
+    assert Reach.measured(texts=[*range(1, 21)], sentences=[*range(1, 21)]) == Reach(passage=0, window=32)
+    assert Reach.measured(texts=[*range(1, 21)], sentences=[5] * 40) == Reach(passage=19, window=32)
     books = Reach.measured(texts=[3000] * 5, sentences=[*range(1, 101)])
     assert books == Reach(passage=64, window=100)
     assert books.with_earlier(Reach(19, 32)) == Reach(passage=19, window=100)

@@ -79,7 +79,7 @@ def tagged_documents(
 def _shape_fault(cells: Sequence[str], layout: Layout, *, needed: int, width: int | None) -> str | None:
     if len(cells) == 1 or (width is None and (len(cells) < needed or not all(cells[c] for c in layout.tags))):
         word = cells[min(layout.word, len(cells) - 1)]
-        return f"{word!r} has no tag. Add one (O outside entities), or start a comment with #."
+        return f"{word!r} has no tag. Add one (O outside entities){', or start a comment with #' * bool(width)}."
     if width is None and not cells[layout.word]:
         return "the word is empty. Did a spreadsheet or pandas take NA or null for a missing value?"
     if width is not None and len(cells) != width:

@@ -54,6 +54,8 @@ def read_conll(source: Source) -> Iterator[Document]:
 def _cells(line: str) -> list[str]:
     if not line.strip():
         return []
+    if " -X- _ " in line:  # Label Studio's layout, whose types may have spaces.
+        return line.strip().split(" ", 3)
     cells = line.split("\t") if "\t" in line.strip() else line.split(" ")
     if all(len(cell) > 1 and cell[0] == cell[-1] == '"' for cell in cells):  # A spreadsheet's "quote all".
         cells = [cell[1:-1].replace('""', '"') for cell in cells]

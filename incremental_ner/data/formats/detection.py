@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...errors import DataError
+from ...errors import DataError, option
 from .brat import partner
 from .conll import looks_like_conll
 from .source import STANDARD_INPUT, Reading, Source
@@ -38,6 +38,8 @@ def sources_in(path: Path, reading: Reading) -> Iterator[Source]:
         return
     visible = (f for f in sorted(path.rglob("*")) if not any(p[0] == "." for p in f.relative_to(path).parts))
     files = [file for file in visible if file.is_file() and not re.match(r"(?i)readme|licen[cs]e", file.name)]
+    models = {file.parent for file in files if file.name == "incremental_ner.json"}
+    files = [file for file in files if models.isdisjoint(file.parents)]
     brat = reading.format in (None, "brat") and any(file.suffix.lower() == ".ann" for file in files)
     for file in files:
         suffix = file.suffix.lower()
@@ -62,7 +64,9 @@ def reader_for(source: Source, *, plain_txt: bool = False) -> str:
     if suffix in _ARCHIVES:
         raise DataError(f"{source.name} is not a text file. Unpack it, or save it as CSV or JSON Lines.")
     if source.path == STANDARD_INPUT or (plain_txt and suffix == ".txt") or source.path.is_fifo():
-        return "text" if plain_txt else _READER_OF_SUFFIX.get(suffix, "conll")
+        if not plain_txt:
+            raise DataError(f"{source.name} can be read only once. Name its format with {option('format')}.")
+        return "text"
     if suffix in _READER_OF_SUFFIX:
         return _READER_OF_SUFFIX[suffix]
     if suffix == ".txt" and partner(source.path, ".ann"):

@@ -10,7 +10,7 @@ from ...limits import JSON_DEPTH
 from .label_studio import tasks_from_minimal
 from .source import STANDARD_INPUT, Source
 
-_ONE_VALUE = re.compile(r"\s*(\[\s*[{\]]|\{[ \t]*\n)")
+_ONE_VALUE = re.compile(r"\s*(\[\s*[{\[\]]|\{[ \t]*\n)")
 
 
 def json_values(source: Source) -> Iterator[tuple[str, Any]]:

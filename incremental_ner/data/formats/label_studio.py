@@ -107,7 +107,7 @@ def _which_field(data: Mapping[str, Any], cause: str) -> DataError:
 
 
 def _labels(value: Mapping[str, Any]) -> list[str]:
-    labels = value.get("labels") or []
+    labels = value.get("labels") or ["/".join(path) for path in value.get("taxonomy") or []]
     return [labels] if isinstance(labels, str) else labels
 
 

@@ -6,13 +6,14 @@ from typing import Any
 from ...documents import Document, Entity
 from ...errors import DataError, option
 from ...limits import check_length
-from ..offsets import code_points, in_code_points, utf16_units
+from ..offsets import code_points, in_code_points, short_line_ends, utf16_units
 from ..rows import document_from_row
 from .json_values import json_values
 from .label_studio import document_from_task, is_task, text_of_task
 from .source import Reading, Source
 
-_SPAN_FIELDS = ("entities", "spans", "label", "labels")
+_SPAN_FIELDS = ("entities", "spans", "label", "labels", "ents", "annotations")
+_TAG_FIELDS = ("ner_tags", "tags", "labels", "ner")
 
 
 def read_records(source: Source) -> Iterator[Document]:
@@ -23,6 +24,12 @@ def read_records(source: Source) -> Iterator[Document]:
 
 
 def as_record(value: Any) -> Mapping[str, Any]:
+    """Also spaCy's pair of a text and its annotations, and one annotation as Label Studio's storage writes it."""
+    match value:
+        case [str(text), dict(fields)]:
+            return {"text": text, **fields}
+        case {"task": dict(task), "result": list()}:
+            return {**task, "annotations": [value]}
     if not isinstance(value, Mapping):
         raise DataError(f"expected a record with text and entities, but found a {type(value).__name__}.")
     return value
@@ -56,14 +63,24 @@ def _document(record: Mapping[str, Any], reading: Reading, *, number: int) -> Do
     if format == "prodigy" and record.get("answer") in ("reject", "ignore"):
         reading.skipped[f"answered {record['answer']}"] += 1
         return None
-    if "ner_tags" in record and key != "entities":
-        return document_from_row(record, number=number, tag_names=reading.tag_names, untyped=reading.untyped_label)
+    if format == "jsonl" and key != "entities" and (tags := _tag_field(record)):
+        names, untyped = reading.tag_names, reading.untyped_label
+        return document_from_row(record, number=number, tag_column=tags, tag_names=names, untyped=untyped)
     text = text_of(record, reading.text_field)
     if format == "jsonl":
         unlabelled = {} if key else {"annotated_labels": record.get("annotated_labels") or []}
+        unread = [field for field, value in record.items() if isinstance(value, list) and field != "annotated_labels"]
+        reading.skipped.update(f"lists under the unknown field {field!r}" for field in unread if not key)
         return document_from_row({**record, **unlabelled, "text": text, "entities": record.get(key, [])}, number=number)
     countings = [utf16_units, code_points] if format == "doccano" else [code_points, utf16_units]
-    return Document(text, in_code_points(text, _entities(record.get(key) or [], key), countings), id=name)
+    entities = in_code_points(text, _entities(record.get(key) or [], key), [*countings, short_line_ends])
+    binary = record.get("_view_id") == "ner"  # Prodigy asked about one span, and not about the rest of the text.
+    return Document(text, entities, () if binary else None, name)
+
+
+def _tag_field(record: Mapping[str, Any]) -> str | None:
+    fields = [field for field in _TAG_FIELDS if "tokens" in record and isinstance(record.get(field), list)]
+    return next((field for field in fields if all(isinstance(tag, str | int) for tag in record[field])), None)
 
 
 def _key(record: Mapping[str, Any], name: str) -> str | None:
@@ -71,13 +88,13 @@ def _key(record: Mapping[str, Any], name: str) -> str | None:
 
 
 def _tool(record: Mapping[str, Any], key: str) -> str:
-    if is_task(record) and "text" not in record:
+    if is_task(record) and ("text" not in record or key == "annotations"):
         return "label-studio"
     spans = record.get(key)
     first = spans[0] if isinstance(spans, list) and spans else {}
-    if "ner_tags" in record or (
-        key.lower() == "entities" and isinstance(first, Mapping) and "start_offset" not in first
-    ):
+    if _tag_field(record) and key != "spans":
+        return "jsonl"
+    if key.lower() in ("entities", "ents") and isinstance(first, Mapping) and "start_offset" not in first:
         return "doccano" if "Comments" in record and not spans else "jsonl"
     if key.lower() == "spans" or "_input_hash" in record or record.get("answer") in ("accept", "reject", "ignore"):
         return "prodigy"

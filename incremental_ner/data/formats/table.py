@@ -47,7 +47,11 @@ def read_table(source: Source) -> Iterator[Document]:
     width = Counter(len(row.cells) for row in filled).most_common(1)[0][0]
     layout = layout_by_names(header.cells, word_name=field) or layout_by_contents([filled], width=width)
     if not any(TAG.fullmatch(cell) for row in filled for cell in row.cells[layout.tags[-1] :][:1]):
-        raise source.error(f"line {filled[0].line}", "no row has a tag such as O or B-person. Write a word a row.")
+        raise source.error(
+            f"line {filled[0].line}",
+            "no row has a tag such as O or B-person. A CSV can carry labels only with a word a row. From an annotation "
+            "tool, export JSON instead.",
+        )
     if header.line == 0 and width > 2:
         raise source.error("line 1", "there is no header. Add one, such as sentence,word,tag.")
     groups = _group_columns(header.cells, but=[layout.word])

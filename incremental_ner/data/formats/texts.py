@@ -33,7 +33,8 @@ def _texts(source: Source) -> Iterator[tuple[Record, str]]:
     elif reader == "json":
         for place, record in json_values(source):
             with source.record(), source.at(place):
-                yield record, text_of(as_record(record), source.reading.text_field)
+                fields = dict(as_record(record))
+                yield fields, text_of(fields, source.reading.text_field)
     elif reader == "csv" and has_texts(source):
         for number, record, text in text_rows(source):
             with source.record(), source.at(f"line {number}"):

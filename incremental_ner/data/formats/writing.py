@@ -53,7 +53,7 @@ def _conll_lines(document: Document, lost: Counter[str], tokenized: bool) -> Ite
         lost["documents without a word"] += 1
         return
     if document.annotated_labels is not None:
-        lost["lists of the types that a document is annotated for"] += 1
+        lost["annotated_labels, so its O tags stand for every type"] += 1
     entities.reverse()
     for start, end in words:
         while entities and entities[-1].end <= start:
