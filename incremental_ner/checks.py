@@ -23,3 +23,8 @@ def check_types(settings: Any, names: Iterable[str]) -> None:
 def check_min_score(min_score: float) -> None:
     if not isinstance(min_score, Real) or not 0 <= min_score <= 1:
         raise SettingsError(f"The least score to keep is {min_score!r}, but min_score runs from 0 to 1.")
+
+
+def check_max_forgetting(max_forgetting: float | None) -> None:
+    if max_forgetting is not None and not (isinstance(max_forgetting, Real) and 0 <= max_forgetting <= 1):
+        raise SettingsError(f"max_forgetting is {max_forgetting!r}, but is a share from 0 to 1: 0.05 allows 5 points.")

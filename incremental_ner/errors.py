@@ -1,5 +1,7 @@
 """Errors that are the user's to mend."""
 
+from typing import Any
+
 
 class IncrementalNERError(Exception):
     """The base of every error that the user can mend. The message gives the place, the cause and the remedy."""
@@ -19,6 +21,14 @@ class ModelError(IncrementalNERError):
 
 class TrainingError(IncrementalNERError):
     """A step was stopped, and nothing of it was kept."""
+
+
+class StepRefusedError(IncrementalNERError):
+    """A step has forgotten more than `max_forgetting` allows, and is set aside. `result` is what it would return."""
+
+    def __init__(self, message: str, result: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.result = result or {}
 
 
 def option(name: str, value: str = "") -> str:

@@ -11,22 +11,20 @@ from typing import Any
 
 import torch
 
-from .errors import SettingsError, TrainingError
-from .evaluation.scoring import score_documents
-from .inference import predict_texts
+from .checking import Check
+from .errors import SettingsError, StepRefusedError, TrainingError, option
+from .evaluation.retention import gate_failures
 from .methods import Method
-from .storage.folder import pending_step, place_step
+from .storage.folder import copy_files, pending_step, place_step, refuse_step, refused_before
 from .storage.history import UNFINISHED, History
 from .storage.weights import load_files, write_step
 from .training.arguments import IncrementalTrainingArguments
 from .training.checkpoints import TimedCheckpoints
 from .training.lesson import Lesson
 from .training.step import CHOOSE_CHECKPOINT, default_arguments, train_step
-from .training.validation import agreement
 
 MIN_UPDATES = 120
 MAX_UPDATES = 10_000
-MIN_EVIDENCE = 30
 LIST_COPIES = 0.1
 
 
@@ -40,49 +38,70 @@ class Learner:
     device: torch.device
     dtype: torch.dtype | None
 
-    def learn(self, lesson: Lesson, folder: Path, *, resumable: bool) -> tuple[History, Method, list[Any]]:
-        """Add a step to `folder`. Returns the new history, the step ready to predict, and the training log."""
+    def learn(self, lesson: Lesson, folder: Path, *, resumable: bool) -> tuple[History, Method, dict[str, Any]]:
+        """Add a step to `folder`. Returns the new history, the step ready to predict, and the result.
+
+        A step that a gate refused earlier is not trained again, but only checked.
+        """
         start = repr((lesson.request.id, self.history.to_dict() | {"steps": [step.id for step in self.history.steps]}))
         checkpoints = folder / UNFINISHED / hashlib.sha256(start.encode()).hexdigest()[:16]
+        refused = refused_before(folder, self.history, lesson.request.id)
         try:
-            student, report = self._train(lesson, checkpoints, resumable=resumable)
-            log = report.pop("log")
+            check = Check.before(lesson, self.current)
             with pending_step(folder) as pending:
-                history = write_step(pending, self.history, student, report)
-                del student
+                if refused is None:
+                    history, log = self._write_trained(lesson, checkpoints, pending, resumable=resumable)
+                else:
+                    copy_files(refused[0] / refused[1].folder_name, refused[1], pending)
+                    history, log = replace(self.history, steps=(*self.history.steps, refused[1])), []
                 method = load_files(pending, history)
                 method.prepare_for_prediction(self.device, self.dtype)
-                step = replace(history.steps[-1], **self._scores(lesson, method), taught=lesson.labels)
-                history = replace(history, steps=(*self.history.steps, replace(step, request=lesson.request.id)))
-                place_step(folder, pending, history)
+                facts, examples = check.after(method)
+                step = replace(history.steps[-1], **facts, taught=lesson.labels, request=lesson.request.id)
+                history = replace(history, steps=(*self.history.steps, step))
+                if step.check and step.check["refused"]:
+                    place = refuse_step(folder, pending, history)
+                else:
+                    place_step(folder, pending, history)
         except BaseException as error:
             if isinstance(error, TrainingError) or not resumable or not any(checkpoints.glob("checkpoint-*")):
-                shutil.rmtree(checkpoints, ignore_errors=True)
-            if checkpoints.parent.is_dir() and not any(checkpoints.parent.iterdir()):
-                checkpoints.parent.rmdir()
+                _remove_checkpoints(checkpoints)
             raise
+        result = {**step.summary(), "examples": examples}
+        if not resumable:
+            result["training"] = {**step.training, "log": log}
+        if step.check and step.check["refused"]:
+            _remove_checkpoints(checkpoints)
+            raise _refusal(result, place)
         shutil.rmtree(checkpoints.parent, ignore_errors=True)  # Any other unfinished step has lost its parent.
-        return history, method, log
+        if refused is not None:
+            shutil.rmtree(refused[0], ignore_errors=True)
+        return history, method, result
 
-    def _train(self, lesson: Lesson, checkpoints: Path, *, resumable: bool) -> tuple[Method, dict[str, Any]]:
+    def _write_trained(
+        self, lesson: Lesson, checkpoints: Path, pending: Path, *, resumable: bool
+    ) -> tuple[History, list[Any]]:
         request, texts = lesson.request, [document.text for document in lesson.train]
         reader = copy.copy(self.current)
         reader.reach = self.current.reach_after(texts)
-        chosen = {"save_strategy": "no", "save_total_limit": 1} if request.dev is None else CHOOSE_CHECKPOINT
+        chosen = CHOOSE_CHECKPOINT if lesson.has_dev else {"save_strategy": "no", "save_total_limit": 1}
         settings = {**chosen, "seed": request.seed, **request.training}
         if request.epochs is not None:
             settings["num_train_epochs"] = request.epochs
         arguments = self._arguments(settings, windows=len(reader.windows(texts)), output_dir=checkpoints)
-        return train_step(
+        student, report = train_step(
             self.exact(),
             lesson.new_labels,
             train=lesson.train,
-            dev=None if request.dev is None else lesson.held_out,
+            dev=lesson.held_out if lesson.has_dev else None,
             arguments=arguments,
+            rehearsal=lesson.rehearsed,
             reach=reader.reach,
             callbacks=[TimedCheckpoints()] if resumable else [],
             quiet=True,
         )
+        log = report.pop("log")
+        return write_step(pending, self.history, student, report), log
 
     def _arguments(
         self, settings: Mapping[str, Any], *, windows: int, output_dir: Path
@@ -90,7 +109,7 @@ class Learner:
         if "output_dir" in settings:
             raise SettingsError("learn takes no output_dir. Give it save_to, or call save_pretrained after it.")
         values = default_arguments(type(self.current), self.current.options, self.device)
-        values["list_copies"] = LIST_COPIES
+        values.setdefault("list_copies", LIST_COPIES)
         if self.dtype is not None:
             values["bf16"] = self.dtype == torch.bfloat16
         arguments = IncrementalTrainingArguments.from_values({**values, **settings, "output_dir": str(output_dir)})
@@ -104,13 +123,18 @@ class Learner:
             arguments.num_train_epochs = max(epochs, math.ceil(MIN_UPDATES / updates))
         return arguments
 
-    def _scores(self, lesson: Lesson, method: Method) -> dict[str, Any]:
-        held_out, old_labels = lesson.held_out, self.current.labels
-        texts = [document.text for document in held_out]
-        before = predict_texts(self.current, texts) if old_labels else [[] for _ in texts]
-        after = predict_texts(method, texts)
-        kept = agreement(held_out, before, after, old_labels).per_label
-        return {
-            "scores": score_documents(held_out, after, lesson.labels).to_dict() if held_out else None,
-            "retention": {label: c.f1 if c.support >= MIN_EVIDENCE else None for label, c in kept.items()},
-        }
+
+def _remove_checkpoints(checkpoints: Path) -> None:
+    shutil.rmtree(checkpoints, ignore_errors=True)
+    if checkpoints.parent.is_dir() and not any(checkpoints.parent.iterdir()):
+        checkpoints.parent.rmdir()
+
+
+def _refusal(result: dict[str, Any], place: Path) -> StepRefusedError:
+    failures = gate_failures(result["check"]["old"], result["check"]["max_forgetting"])
+    return StepRefusedError(
+        f"Step {result['step']} is refused: {'; '.join(f'{label} {why}' for label, why in failures.items())}. "
+        f"The model is as it was, and the step lies in {place}, which opens as a model. To accept it without training "
+        f"again, repeat this with a higher {option('max_forgetting')}, or with none.",
+        result,
+    )

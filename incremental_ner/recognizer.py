@@ -19,11 +19,12 @@ from .files import writing_to
 from .inference import predict_stream
 from .learning import Learner
 from .methods import Method, method_for_backbone
+from .storage.export import export
 from .storage.folder import ModelFolder, Origin, copy_steps, history_in
 from .storage.history import MANIFEST, History
-from .storage.hub import locate
+from .storage.hub import is_plain_classifier, locate
 from .storage.publishing import push
-from .storage.weights import load_last_step
+from .storage.weights import add_step, load_last_step
 from .training.lesson import Lesson, Request
 
 Device = str | torch.device | None
@@ -60,7 +61,10 @@ class IncrementalNER:
         dtype: DType = None,
         **options: Any,
     ) -> "IncrementalNER":
-        """A model with no types yet. T5 takes `prefix` and BART `pointer`; `options` are the method's."""
+        """A new model. T5 takes `prefix`, BART `pointer` and an encoder `tagger`; `options` are the method's.
+
+        A token classifier's own types become step 1.
+        """
         if Path(backbone, MANIFEST).exists():
             raise ModelError(f"{backbone} is a saved model, not a backbone. Open it with from_pretrained.")
         pinned = Backbone.pinned(backbone, revision)
@@ -84,16 +88,29 @@ class IncrementalNER:
     ) -> "IncrementalNER":
         """The model in a folder or on the Hub, as it was after `step`, by default the last.
 
-        `backbone` says where a moved one now is. From the Hub, only that step is downloaded.
+        `backbone` says where a moved one now is. From the Hub, only that step is downloaded. A plain token classifier
+        opens as a `tagger` of one step.
         """
-        origin = locate(folder, revision=revision, token=token, cache_dir=cache_dir, local_files_only=local_files_only)
-        history = origin.history()
+        download: dict[str, Any] = {
+            "revision": revision,
+            "token": token,
+            "cache_dir": cache_dir,
+            "local_files_only": local_files_only,
+        }
+        try:
+            origin = locate(folder, **download)
+            history = origin.history()
+        except ModelError:
+            if step not in (None, 1) or not is_plain_classifier(folder, **download):
+                raise
+            return cls.from_backbone(folder, revision=revision, device=device, dtype=dtype)
         history = history if step is None else history.at(step, name=folder)
         found = history.backbone if backbone is None else Backbone.pinned(backbone)
         return cls(replace(history, backbone=found), origin, device=device, dtype=dtype)
 
     def __repr__(self) -> str:
-        return f"<IncrementalNER {self._history.method}, step {len(self._history.steps)}, labels={self.labels}>"
+        step = len(self._history.steps) or int(bool(self.labels))
+        return f"<IncrementalNER {self._history.method}, step {step}, labels={self.labels}>"
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -116,6 +133,9 @@ class IncrementalNER:
         *,
         labels: Sequence[str] | None = None,
         dev: Iterable[Document] | None = None,
+        rehearse: Iterable[str | Document] | None = None,
+        check: Iterable[str | Document] | None = None,
+        max_forgetting: float | None = None,
         epochs: float | None = None,
         seed: int = 0,
         save_to: str | Path | None = None,
@@ -125,21 +145,34 @@ class IncrementalNER:
 
         labels: the types that the documents are fully annotated for; by default, the new types in them.
         dev: chooses the checkpoint and is scored. Without it, a tenth of the documents is held out for the scores.
+        rehearse: unlabelled texts of the kind that the model meets in use. The previous step labels them.
+        check: unlabelled texts on which to compare the step with the previous one. By default, some that are held out.
+        max_forgetting: raise `StepRefusedError` if an old type agrees there at under 1 minus this, or has no evidence.
         save_to: a model folder for the step and its checkpoints. The same call again resumes an unfinished step, and
             does not repeat a finished one.
         training: any other of `IncrementalTrainingArguments`.
         """
-        request = Request.of(documents, labels=labels, dev=dev, epochs=epochs, seed=seed, training=training)
+        request = Request.of(
+            documents,
+            labels=labels,
+            dev=dev,
+            rehearse=rehearse,
+            check=check,
+            max_forgetting=max_forgetting,
+            epochs=epochs,
+            seed=seed,
+            training=training,
+        )
+        self._adopt()
         if save_to is None:
-            self._unsaved = self._unsaved or TemporaryDirectory(prefix="incremental-ner-")
-            return self._learn(Lesson.of(request, known=self.labels), Path(self._unsaved.name), resumable=False)
+            return self._learn(Lesson.of(request, known=self.labels), self._scratch(), resumable=False)
         folder = Path(save_to).absolute()
         with writing_to(folder):
             there = history_in(folder)
             if there is not None and (done := there.step_for(request.id)) and self._leads_to(there):
                 if done.step > len(self._history.steps):
                     self._open(replace(there.until(done.step), backbone=self._history.backbone), ModelFolder(folder))
-                return done.summary()
+                return {**done.summary(), "examples": []}
             lesson = Lesson.of(request, known=self.labels)
             if self._history.steps or (there is not None and there.steps):
                 copy_steps(self._origins, folder, self._history)
@@ -178,8 +211,17 @@ class IncrementalNER:
 
     def save_pretrained(self, folder: str | Path) -> None:
         """Write every step that the folder lacks. A folder with other steps in it is refused."""
+        self._adopt()
         with writing_to(Path(folder)):
             copy_steps(self._origins, Path(folder), self._history)
+
+    def export(self, folder: str | Path) -> None:
+        """Write this step for deployment, into a new folder that needs no other and no network.
+
+        A `tagger` becomes a plain token classifier, which transformers opens without this package.
+        """
+        self._adopt()
+        export(self._origins, self._history, self._as_saved, Path(folder))
 
     def push_to_hub(
         self,
@@ -194,15 +236,25 @@ class IncrementalNER:
 
         A repository with other steps in it is refused. `force` replaces them.
         """
+        self._adopt()
         keywords = {"private": private, "token": token, "commit_message": commit_message, "force": force}
         return push(self._origins, self._history, repo_id, **keywords)  # type: ignore[arg-type]
 
     def _learn(self, lesson: Lesson, folder: Path, *, resumable: bool) -> dict[str, Any]:
         learner = Learner(self._history, self._method, self._as_saved, self._device, self._dtype)
-        self._history, self._method, log = learner.learn(lesson, folder, resumable=resumable)
+        self._history, self._method, result = learner.learn(lesson, folder, resumable=resumable)
         self._origins = [*self._origins, ModelFolder(folder)]
-        summary = self._history.steps[-1].summary()
-        return summary if resumable else {**summary, "training": {**summary["training"], "log": log}}
+        return result
+
+    def _scratch(self) -> Path:
+        self._unsaved = self._unsaved or TemporaryDirectory(prefix="incremental-ner-")
+        return Path(self._unsaved.name)
+
+    def _adopt(self) -> None:
+        """Write a checkpoint's own types as step 1. That waits until now, because prediction needs no files."""
+        if self.labels and not self._history.steps:
+            self._history = add_step(self._scratch(), self._history, self._as_saved(), {"inherited": True})
+            self._origins = [ModelFolder(self._scratch())]
 
     def _open(self, history: History, origin: Origin) -> None:
         method = load_last_step(origin.fetch(history.steps[-1]) if history.steps else Path(), history)

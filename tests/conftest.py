@@ -28,6 +28,8 @@ KINDS = {
     "pointer-lora": ("pointer", "bart", {"tuning": "lora"}),
     "prefix-t5": ("prefix", "t5", {"prefix_hidden_size": 32}),
     "prefix-bart": ("prefix", "bart", {"prefix_hidden_size": 32}),
+    "tagger": ("tagger", "bert", {}),
+    "tagger-lora": ("tagger", "bert", {"tuning": "lora"}),
 }
 
 
@@ -39,6 +41,27 @@ def bart(tmp_path_factory):
 @pytest.fixture(scope="session")
 def t5(tmp_path_factory):
     return tiny.save_t5(tmp_path_factory.mktemp("t5"))
+
+
+@pytest.fixture(scope="session")
+def bert(tmp_path_factory):
+    return tiny.save_bert(tmp_path_factory.mktemp("bert"))
+
+
+@pytest.fixture(scope="session")
+def classifier(tmp_path_factory):
+    """Somebody else's checkpoint, which knows person and city."""
+    tag_of = {name: f"B-{label}" for label in ("person", "city") for name in tiny.NAMES[label]}
+    tags = ["O", "B-person", "I-person", "B-city", "I-city"]
+    return tiny.save_classifier(tmp_path_factory.mktemp("classifier"), tags, tag_of)
+
+
+def pytest_collection_modifyitems(items):
+    """A test that is marked `generators` is about decoders, which a tagger has none of."""
+    tagging = [
+        item for item in items if getattr(item, "callspec", None) and "tagger" in item.callspec.params.get("kind", "")
+    ]
+    items[:] = [item for item in items if not (item in tagging and item.get_closest_marker("generators"))]
 
 
 @pytest.fixture(scope="session", params=KINDS)

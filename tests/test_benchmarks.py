@@ -49,6 +49,7 @@ def saved(bart, tmp_path_factory):
     return folder
 
 
+@pytest.mark.generators
 def test_the_baseline_finds_the_same_entities_with_the_same_scores(teacher):
     ours, stock = predict_texts(teacher, TEXTS), in_file_order(through_generate(teacher), TEXTS, 5)
     assert any(ours)
@@ -57,6 +58,7 @@ def test_the_baseline_finds_the_same_entities_with_the_same_scores(teacher):
 
 
 @pytest.mark.parametrize("path", [through_generate, lambda method: method], ids=["generate", "ours"])
+@pytest.mark.generators
 def test_untrained_weights_write_the_gold_entities_when_outputs_are_fixed(kind, path):
     name, backbone, options = kind
     method = start(name, backbone, **options).extended(["person", "city", "drug"])

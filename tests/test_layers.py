@@ -12,9 +12,10 @@ LAYERS = [
     {"inference"},
     {"training"},
     {"storage"},
+    {"checking"},
     {"learning"},
     {"recognizer"},
-    {"experiment", "pipeline", "tagging"},
+    {"experiment", "pipeline", "report", "tagging"},
     {"demo", "cli"},
 ]
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 from peft import AutoPeftModelForSeq2SeqLM
 from safetensors.torch import load_file
-from transformers import BertConfig
+from transformers import AutoModelForTokenClassification, BertConfig
 
 from incremental_ner import Document, Entity, IncrementalNER, IncrementalNERError, PointerBartForEntityTriplets, demo
 from tests.tiny import QUICK, labelled, toy_documents
@@ -50,6 +50,8 @@ def test_every_way_to_make_a_model_saves_and_reloads_each_step(kind, tmp_path):
             10,
             10,
         ]
+    elif name == "tagger" and not options:
+        assert AutoModelForTokenClassification.from_pretrained(tmp_path / "step-2").config.id2label[3] == "B-city"
     elif not options:
         assert PointerBartForEntityTriplets.from_pretrained(tmp_path / "step-2").config.entity_types == [
             "person",

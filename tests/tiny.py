@@ -6,12 +6,17 @@ import random
 import torch
 from tokenizers import pre_tokenizers
 from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForTokenClassification,
     BartConfig,
     BartForConditionalGeneration,
+    BertTokenizer,
     RobertaTokenizer,
     T5Config,
     T5ForConditionalGeneration,
     T5Tokenizer,
+    XLMRobertaTokenizer,
 )
 
 from incremental_ner import Document, Entity, IncrementalTrainingArguments
@@ -77,6 +82,90 @@ def t5_tokenizer():
     letters = [chr(code) for code in range(33, 123)]
     pieces = ["<pad>", "</s>", "<unk>", "▁", "▁(", *letters, *(f"▁{word}" for word in WORDS)]
     return T5Tokenizer(vocab=[(piece, -1.0) for piece in pieces], extra_ids=2)
+
+
+def bert_tokenizer():
+    letters = [chr(code) for code in range(33, 127)]
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{c}" for c in letters), *WORDS]
+    return BertTokenizer(vocab={token: n for n, token in enumerate(tokens)}, do_lower_case=False)
+
+
+def xlmr_tokenizer():
+    pieces = [
+        "<s>",
+        "<pad>",
+        "</s>",
+        "<unk>",
+        "▁",
+        *map(chr, range(33, 127)),
+        *(f"▁{word}" for word in WORDS),
+        "<mask>",
+    ]
+    return XLMRobertaTokenizer(vocab=[(piece, -1.0) for piece in pieces])
+
+
+ENCODERS = {
+    "bert": bert_tokenizer,
+    "distilbert": bert_tokenizer,
+    "roberta": bart_tokenizer,
+    "xlm-roberta": xlmr_tokenizer,
+}
+
+
+def encoder_config(family, tokenizer, width=32, **values):
+    inner = {"hidden_dim" if family == "distilbert" else "intermediate_size": 2 * width}
+    sizes = {"hidden_size": width, "num_hidden_layers": 1, "num_attention_heads": 2, "max_position_embeddings": 130}
+    sizes.update(
+        dict.fromkeys(["dropout", "attention_dropout", "hidden_dropout_prob", "attention_probs_dropout_prob"], 0.0)
+    )
+    return AutoConfig.for_model(
+        family, vocab_size=len(tokenizer), pad_token_id=tokenizer.pad_token_id, **sizes, **inner, **values
+    )
+
+
+def random_encoder(loader, config):
+    """With embeddings large enough to tell words apart wherever they stand, as pretraining would."""
+    model = loader.from_config(config)
+    model.get_input_embeddings().weight.data *= 20
+    return model
+
+
+def save_bert(folder, width=64):
+    torch.manual_seed(0)
+    tokenizer = bert_tokenizer()
+    random_encoder(AutoModel, encoder_config("bert", tokenizer, width)).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def save_classifier(folder, tags, tag_of, family="bert", names=None):
+    """Somebody else's checkpoint, trained as most are: on words cut at spaces, with a tag for each one's first token.
+
+    tag_of: the words that are not O. A key with spaces is an entity of several words, and has a tag for each.
+    """
+    torch.manual_seed(0)
+    tokenizer, draw = ENCODERS[family](), random.Random(0)
+    config = encoder_config(family, tokenizer, id2label=dict(enumerate(names or tags)), width=64)
+    model = random_encoder(AutoModelForTokenClassification, config)
+    optimizer, phrases = (
+        torch.optim.AdamW(model.classifier.parameters(), lr=3e-2),
+        [*FILLERS, *NAMES["drug"], ".", *tag_of],
+    )
+    for _ in range(60):
+        rows = [draw.choices(phrases, k=draw.randint(2, 7)) for _ in range(16)]
+        inputs = tokenizer([" " + " ".join(row) for row in rows], padding=True, return_tensors="pt")
+        labels = torch.full_like(inputs.input_ids, -100)
+        for number, row in enumerate(rows):
+            offset = 1
+            for word, tag in zip(" ".join(row).split(), " ".join(tag_of.get(p, "O") for p in row).split(), strict=True):
+                labels[number, inputs.char_to_token(number, offset)] = tags.index(tag)
+                offset += len(word) + 1
+        optimizer.zero_grad()
+        model(**inputs, labels=labels).loss.backward()
+        optimizer.step()
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
 
 
 def save_bart(folder, width=64, layers=2, positions=256):

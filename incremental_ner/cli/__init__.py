@@ -7,10 +7,11 @@ from collections.abc import Sequence
 
 import typer
 
-from ..errors import IncrementalNERError
+from ..errors import IncrementalNERError, StepRefusedError
 from .data import convert, inspect
 from .display import Warnings, say
 from .evaluate import evaluate
+from .handover import export, report
 from .learn import learn
 from .predict import predict
 from .steps import history, rollback
@@ -23,16 +24,19 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (learn, predict, evaluate, inspect, convert, history, rollback):
+for command in (learn, predict, evaluate, inspect, convert, history, rollback, export, report):
     app.command()(command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Exits with 0, or with 2 and a message for a fault that is the user's to mend."""
+    """Exits with 0, with 2 and a message for a fault that is the user's to mend, or with 3 for a refused step."""
     logger, warnings = logging.getLogger("incremental_ner"), Warnings()
     logger.addHandler(warnings)
     try:
         app(arguments, prog_name="incremental-ner")
+    except StepRefusedError as refusal:
+        say(str(refusal))
+        sys.exit(3)
     except IncrementalNERError as error:
         say(f"Error: {error}")
         sys.exit(2)

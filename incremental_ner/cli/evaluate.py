@@ -3,7 +3,6 @@
 from ..checks import check_min_score
 from ..data.formats.source import Reading
 from ..evaluation.scoring import check_scorable
-from ..storage.hub import locate
 from . import options as o
 from .display import progress_bar, show, show_json, show_scores
 
@@ -17,6 +16,7 @@ def evaluate(
     json: o.Json = False,
     backbone: o.MovedBackbone = None,
     revision: o.Revision = None,
+    checkpoint_tags: o.CheckpointTags = None,
     device: o.Device = None,
     dtype: o.Dtype = None,
     *,
@@ -25,9 +25,15 @@ def evaluate(
     """Score the types that the model knows and the data is annotated for."""
     check_min_score(min_score)
     documents = o.read(data, reading)
-    check_scorable(documents, locate(model, revision=revision).history().at(step, name=model).labels)
-    ner = o.recognizer().from_pretrained(
-        model, step=step, backbone=backbone, revision=revision, device=device, dtype=dtype
+    check_scorable(documents, o.known_labels(model, step=step, revision=revision, checkpoint_tags=checkpoint_tags))
+    ner = o.open_model(
+        model,
+        step=step,
+        checkpoint_tags=checkpoint_tags,
+        backbone=backbone,
+        revision=revision,
+        device=device,
+        dtype=dtype,
     )
     with progress_bar(sum(len(document.text) for document in documents)) as bar:
         scores = ner.evaluate(documents, min_score=min_score, on_progress=bar.update)

@@ -1,7 +1,6 @@
 """`learn`."""
 
 from collections import Counter
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,13 +8,15 @@ from typer import Argument, Option
 
 from ..backbone import Backbone
 from ..data.formats.source import Reading
-from ..errors import SettingsError
+from ..errors import SettingsError, StepRefusedError
 from ..files import check_unlocked
 from ..storage.folder import history_in
 from ..storage.history import History
-from ..training.lesson import MIN_DOCUMENTS_TO_HOLD_OUT, Lesson, Request
+from ..storage.hub import is_plain_classifier
+from ..training.lesson import Lesson, Request
 from . import options as o
-from .display import percent, say, show, show_json, show_scores, show_table
+from .display import say
+from .step_result import show_step
 
 
 @o.reads_data
@@ -23,9 +24,12 @@ def learn(
     model: Annotated[Path, Argument(metavar="MODEL", help="The model's folder: a new one, or one to add a step to.")],
     data: Annotated[list[Path], Argument(metavar="DATA", help="Files, or folders of files.")],
     backbone: Annotated[
-        str | None, Option(metavar="NAME", help="What a new model starts from, such as facebook/bart-base.")
+        str | None,
+        Option(metavar="NAME", help="What a new model starts from, such as facebook/bart-base, or a token classifier."),
     ] = None,
-    method: Annotated[str | None, Option(metavar="M", help="pointer or prefix. By default the backbone's own.")] = None,
+    method: Annotated[
+        str | None, Option(metavar="M", help="pointer, prefix or tagger. By default the backbone's own.")
+    ] = None,
     labels: Annotated[
         str | None,
         Option(metavar="A,B", help="The types that the data is fully annotated for. By default its new ones."),
@@ -34,7 +38,19 @@ def learn(
         Path | None,
         Option(metavar="FILE", help="Chooses the checkpoint, and is scored. By default a tenth is held out."),
     ] = None,
-    tuning: Annotated[str | None, Option(metavar="full|lora", help="For a new pointer model. By default full.")] = None,
+    rehearse: Annotated[
+        Path | None, Option(metavar="FILE", help="Unlabelled text like that in use, which keeps the old types alive.")
+    ] = None,
+    check: Annotated[
+        Path | None, Option(metavar="FILE", help="Unlabelled text on which to compare with the previous step.")
+    ] = None,
+    max_forgetting: Annotated[
+        float | None, Option(metavar="X", help="Refuse the step if an old type agrees at under 1 - X. Exits with 3.")
+    ] = None,
+    checkpoint_tags: o.CheckpointTags = None,
+    tuning: Annotated[
+        str | None, Option(metavar="full|lora", help="For a new pointer or tagger. By default full.")
+    ] = None,
     epochs: Annotated[float | None, Option(metavar="N", help="By default chosen by the amount of data.")] = None,
     seed: Annotated[int, Option(metavar="N", min=0, max=2**32 - 1)] = 0,
     json: o.Json = False,
@@ -47,31 +63,50 @@ def learn(
     if o.process_count() > 1:
         raise SettingsError("learn runs in one process, on all visible GPUs. Start it without accelerate launch.")
     documents = [document for path in data for document in o.read(path, reading)]
-    request = Request(documents, o.names(labels), None if dev is None else o.read(dev, reading), epochs, seed, {})
+    settings: dict[str, Any] = {
+        "labels": o.names(labels),
+        "dev": None if dev is None else o.read(dev, reading),
+        "rehearse": o.read_texts(rehearse, reading),
+        "check": o.read_texts(check, reading),
+        "max_forgetting": max_forgetting,
+        "epochs": epochs,
+        "seed": seed,
+    }
+    request, options = (
+        Request.of(documents, **settings, training={}),
+        o.given(tuning=tuning, checkpoint_tags=checkpoint_tags),
+    )
     history = history_in(model)
     if history is not None and history.steps:
-        _check_same_model(history, model, backbone=backbone, method=method, tuning=tuning)
+        _check_same_model(history, model, backbone=backbone, method=method, **options)
         if done := history.step_for(request.id):
             say(f"{model} has learned this already, as step {done.step}. To learn it once more, change --seed.")
-            _show_step(done.summary(), json=json)
+            show_step({**done.summary(), "examples": []}, json=json)
             return
+        known, step = history.labels, len(history.steps) + 1
     elif backbone is None:
         raise SettingsError(f"There is no model in {model} yet. To start one, add --backbone facebook/bart-base.")
-    lesson = Lesson.of(request, known=history.labels if history else [])
+    else:
+        known = o.inherited_labels(backbone, method=method, **options) if is_plain_classifier(backbone) else []
+        step = 1 + bool(known)
+        if known:
+            say(f"Step 1 is {backbone} as it is, with {', '.join(known)}.")
+    lesson = Lesson.of(request, known=known)
     check_unlocked(model)
-    _say_plan(lesson, step=len(history.steps) + 1 if history else 1)
+    _say_plan(lesson, step=step)
     running = {"device": device, "dtype": dtype}
     if history is not None and history.steps:
         ner = o.recognizer().from_pretrained(model, backbone=backbone if _has_moved(history) else None, **running)  # type: ignore[arg-type]
     else:
-        chosen = {} if tuning is None else {"tuning": tuning}
-        ner = o.recognizer().from_backbone(backbone or "", method=method, **running, **chosen)
+        ner = o.recognizer().from_backbone(backbone or "", method=method, **running, **options)
     try:
-        result = ner.learn(documents, labels=request.labels, dev=request.dev, epochs=epochs, seed=seed, save_to=model)
+        show_step(ner.learn(documents, **settings, save_to=model), json=json)
+    except StepRefusedError as refusal:
+        show_step(refusal.result, json=json)
+        raise
     except KeyboardInterrupt:
         say("Stopped. The same command goes on from the last checkpoint.")
         raise
-    _show_step(result, json=json)
 
 
 def _has_moved(history: History) -> bool:
@@ -81,12 +116,12 @@ def _has_moved(history: History) -> bool:
 def _check_same_model(history: History, folder: Path, *, backbone: str | None, **given: str | None) -> None:
     if backbone is not None and not _has_moved(history):
         given["backbone"] = Backbone.pinned(backbone).name if Path(backbone).is_dir() else backbone
-    made = {"backbone": history.backbone.name, "method": history.method, "tuning": history.options.get("tuning")}
+    made = {"backbone": history.backbone.name, "method": history.method, **history.options}
     for flag, value in given.items():
-        if value not in (None, made[flag]):
+        if value not in (None, made.get(flag)):
             raise SettingsError(
-                f"{folder} was made with the {flag} {made[flag]}, which no later step can change to {value}. "
-                f"Leave out --{flag}, or choose another folder."
+                f"{folder} was made with the {flag} {made.get(flag) or None}, which no later step can change to "
+                f"{value}. Leave out --{flag.replace('_', '-')}, or choose another folder."
             )
 
 
@@ -96,22 +131,9 @@ def _say_plan(lesson: Lesson, *, step: int) -> None:
         f"{label} ({count:,}{'' if label in lesson.new_labels else ', known'})"
         for label, count in sorted(taught.items())
     )
-    scored = "dev" if lesson.request.dev else "held out"
+    scored = "dev" if lesson.has_dev else "held out"
     say(f"Step {step}. Documents: {len(lesson.train):,}, and {len(lesson.held_out):,} {scored}. Entities: {kinds}.")
     if others := {e.label for document in lesson.request.documents for e in document.entities} - set(taught):
         say(f"Left out, because --labels does not name them: {', '.join(sorted(others))}.")
-
-
-def _show_step(result: Mapping[str, Any], *, json: bool) -> None:
-    if json:
-        show_json(result)
-        return
-    show(f"Step {result['step']} ({result['id']}) learned {', '.join(result['labels'])}.")
-    if result["scores"] is None:
-        show(f"There is no score: under {MIN_DOCUMENTS_TO_HOLD_OUT} documents, none is held out. --dev gives one.")
-    else:
-        show_scores(result["scores"])
-    if result["retention"]:
-        rows = [[label, percent(f1) or "too few mentions to tell"] for label, f1 in result["retention"].items()]
-        show("")
-        show_table(["Old type", "F1 against the previous step"], rows, numbers=["F1 against the previous step"])
+    if lesson.rehearsed:
+        say(f"Rehearsing {len(lesson.rehearsed):,} of {len(lesson.request.rehearse or ()):,} texts.")

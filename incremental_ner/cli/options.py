@@ -12,13 +12,21 @@ from typer import Argument, Option
 from ..data.formats import read_all
 from ..data.formats.detection import READER_OF_FORMAT
 from ..data.formats.source import Reading
+from ..data.formats.texts import texts_in
 from ..documents import Document
+from ..errors import DataError, ModelError, SettingsError
+from ..storage.hub import is_plain_classifier, locate
 from .display import say
 
 if TYPE_CHECKING:
     from ..recognizer import IncrementalNER
 
-Model = Annotated[str, Argument(metavar="MODEL", help="A model's folder, or its id on the Hub.")]
+Model = Annotated[
+    str, Argument(metavar="MODEL", help="A model's folder, or its id on the Hub. It may be a plain token classifier.")
+]
+CheckpointTags = Annotated[
+    str | None, Option(metavar="O,B-x,I-x", help="Names for a token classifier's tags, if it calls them LABEL_0.")
+]
 Data = Annotated[Path, Argument(metavar="DATA", help="A file, or a folder of files.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, with scores from 0 to 1.")]
 Step = Annotated[int | None, Option(metavar="N", help="Use the model as it was after this step.")]
@@ -70,6 +78,52 @@ def read(path: Path, reading: Reading) -> list[Document]:
     if summary := reading.summary():
         say(f"{path}: {summary}")
     return documents
+
+
+def read_texts(path: Path | None, reading: Reading) -> list[str] | None:
+    """Unlabelled texts, read as `predict` reads them. `--format` is that of the labelled data, and does not apply."""
+    if path is None:
+        return None
+    texts = [text for _, text in texts_in(path, replace(reading, format=None)) if text.strip()]
+    if not texts:
+        raise DataError(f"{path} has no text. Give a file with a text a line, or any data file.")
+    return texts
+
+
+def known_labels(model: str, *, step: int | None, revision: str | None, checkpoint_tags: str | None) -> list[str]:
+    """A model's types, without loading it."""
+    try:
+        labels = locate(model, revision=revision).history().at(step, name=model).labels
+    except ModelError:
+        if step not in (None, 1) or not is_plain_classifier(model, revision=revision):
+            raise
+        return inherited_labels(model, revision=revision, **given(checkpoint_tags=checkpoint_tags))
+    if checkpoint_tags is not None:
+        raise SettingsError(f"{model} has named its types already. Leave out --checkpoint-tags.")
+    return labels
+
+
+def inherited_labels(
+    backbone: str, *, method: str | None = None, revision: str | None = None, **options: Any
+) -> list[str]:
+    from ..backbone import Backbone
+    from ..methods import method_for_backbone
+
+    config = Backbone.pinned(backbone, revision).config()
+    chosen = method_for_backbone(config, method)
+    return list(chosen.inherited_labels(config, chosen.make_options(options)))
+
+
+def open_model(
+    model: str, *, step: int | None, backbone: str | None, checkpoint_tags: str | None, **keywords: Any
+) -> "IncrementalNER":
+    if checkpoint_tags is not None:
+        return recognizer().from_backbone(model, checkpoint_tags=checkpoint_tags, **keywords)
+    return recognizer().from_pretrained(model, step=step, backbone=backbone, **keywords)
+
+
+def given(**flags: Any) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None}
 
 
 def recognizer() -> "type[IncrementalNER]":

@@ -16,7 +16,6 @@ from ..data.formats.texts import Record, texts_in
 from ..data.formats.writing import json_line
 from ..errors import SettingsError
 from ..files import whole_file
-from ..storage.hub import locate
 from . import options as o
 from .display import progress_bar, say, show_entities
 from .outputs import check_output
@@ -35,6 +34,7 @@ def predict(
     output: Annotated[Path | None, Option(metavar="FILE", help="Write JSON Lines here, whole or not at all.")] = None,
     backbone: o.MovedBackbone = None,
     revision: o.Revision = None,
+    checkpoint_tags: o.CheckpointTags = None,
     device: o.Device = None,
     dtype: o.Dtype = None,
     *,
@@ -55,13 +55,19 @@ def predict(
     characters = None
     if data is not None:
         records, characters = texts_in(data, reading), _checked_size(data, reading)
-    locate(model, revision=revision).history().at(step, name=model)
+    o.known_labels(model, step=step, revision=revision, checkpoint_tags=checkpoint_tags)
 
     from ..tagging import Processes, tag_records
 
     processes = Processes.launched(o.process_count(), device)
-    ner = o.recognizer().from_pretrained(
-        model, step=step, backbone=backbone, revision=revision, device=processes.device, dtype=dtype
+    ner = o.open_model(
+        model,
+        step=step,
+        checkpoint_tags=checkpoint_tags,
+        backbone=backbone,
+        revision=revision,
+        device=processes.device,
+        dtype=dtype,
     )
     highlighted, first = output is None and sys.stdout.isatty(), processes.index == 0
     typed = data == STANDARD_INPUT and sys.stdin.isatty()

@@ -29,6 +29,11 @@ def sentence_starts(text: str, words: Sequence[tuple[int, int]]) -> list[int]:
     return _words_at((match.end() for match in _END.finditer(text)), words)
 
 
+def is_abbreviation(word: str) -> bool:
+    """Whether a full stop after the word is likely to be part of it."""
+    return bool(regex.fullmatch(_ABBREVIATION, word))
+
+
 def list_item_starts(text: str, words: Sequence[tuple[int, int]], *, lines: bool) -> list[int]:
     """The words that start or follow an item of a long list.
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
@@ -21,13 +21,15 @@ MAX_PASSAGE_TOKENS = 64
 class Window:
     """Consecutive words of text number `document`, with the offsets and the token ids of each.
 
-    Windows may overlap. Each answers for the entities that start at one of its `owned` words.
+    Windows may overlap. Each answers for the entities that start at one of its `owned` words. `text` is the whole
+    text that the offsets count in, and empty if the window was made up of tokens.
     """
 
     document: int
     offsets: tuple[tuple[int, int], ...]
     tokens: tuple[tuple[int, ...], ...]
     owned: range
+    text: str = field(default="", compare=False, repr=False)
 
     @cached_property
     def token_ids(self) -> list[int]:
@@ -100,6 +102,7 @@ def cut_windows(
     sentences: Sequence[int] = (),
     passage: int = 0,
     breaks: Sequence[int] = (),
+    text: str = "",
 ) -> list[Window]:
     """Cut words into windows of at most `budget` tokens, and give each word one owner.
 
@@ -112,7 +115,7 @@ def cut_windows(
         if begin in forced or starts[end] - starts[edges[-1]] > min(passage, budget):
             edges.append(begin)
     return [
-        Window(document, tuple(offsets[first:stop]), tuple(tokens[first:stop]), owned)
+        Window(document, tuple(offsets[first:stop]), tuple(tokens[first:stop]), owned, text)
         for begin, end in pairwise([*edges, len(offsets)])
         for first, stop, owned in _overlapping(starts, begin, end, budget)
     ]

@@ -12,6 +12,7 @@ _FLAG = r"\p{Regional_Indicator}{1,2}\p{Grapheme_Extend}*"  # \X would count bac
 _WORD = regex.compile(
     rf"{_LETTER}[{_LETTER}\p{{M}}]*|\p{{N}}[\p{{N}}\p{{M}}]*|{_FLAG}|(?![\s\p{{Cc}}\p{{Cf}}\p{{Cs}}])\X", regex.VERSION1
 )
+_UNSPACED_START = regex.compile(rf"[{_UNSPACED}]")
 
 
 def split_words(text: str) -> list[tuple[int, int]]:
@@ -20,6 +21,11 @@ def split_words(text: str) -> list[tuple[int, int]]:
     So `250ml`, `Oslo-based` and `Ida's` come apart, and a script without spaces is cut at every character.
     """
     return [match.span() for match in _WORD.finditer(text)]
+
+
+def is_unspaced(word: str) -> bool:
+    """Whether the word is of a script that is written without spaces."""
+    return bool(_UNSPACED_START.match(word))
 
 
 def on_word_boundaries(text: str, entities: Sequence[Entity]) -> list[bool]:

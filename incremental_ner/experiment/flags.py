@@ -2,8 +2,10 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +28,8 @@ def _flag(default: Any, text: str, *choices: str) -> Any:
 class ExperimentArguments:
     model_name_or_path: str | None = _flag(None, "The backbone: a Hub id or a folder.")
     model_revision: str | None = _flag(None, "The backbone's revision on the Hub.")
-    method: str | None = _flag(None, "prefix or pointer. By default T5 takes prefix and BART pointer.")
+    method: str | None = _flag(None, "prefix, pointer or tagger. By default the backbone's own.")
+    method_module: str | None = _flag(None, "A Python file or module that registers a method of your own.")
     dataset: str | None = _flag(None, "conll2003, ontonotes5, fewnerd, i2b2 or demo. Without it, the data's own types.")
     data_dir: str | None = _flag(None, "The folder with the train, dev and test files.")
     protocol: str = _flag("fg-1-pg-1", "fg-A-pg-B, split-all, split-filter, filter-all or filter-filter.")
@@ -44,6 +47,7 @@ class ExperimentArguments:
 
 def given_flags(command_line: Sequence[str]) -> dict[str, Any]:
     """Only the flags that were given. A YAML or JSON file may come first, and the rest then override it."""
+    _import_method_module(command_line)
     parser = HfArgumentParser(
         (ExperimentArguments, IncrementalTrainingArguments),
         description="Learn entity types step by step. A YAML or JSON file of flags may come first. "
@@ -63,24 +67,47 @@ def given_flags(command_line: Sequence[str]) -> dict[str, Any]:
         if action.type is string_to_bool:
             action.nargs, action.const = "?", True
     words = list(command_line)
-    if words and words[0].lower().endswith(_CONFIG_SUFFIXES) and not words[0].startswith("-"):
+    if _starts_with_a_file(words):
         words[:1] = _as_command_line(Path(words[0]), {action.dest: action for action in parser._actions})
     return vars(parser.parse_args(words))
 
 
-def _as_command_line(path: Path, actions: dict[str, argparse.Action]) -> list[str]:
-    """Going through the parser gives a file the same checks, and reads 7e-5, which is a string to YAML, as a number."""
+def _starts_with_a_file(words: Sequence[str]) -> bool:
+    return bool(words) and words[0].lower().endswith(_CONFIG_SUFFIXES) and not words[0].startswith("-")
+
+
+def _import_method_module(words: Sequence[str]) -> None:
+    """Before the other flags are read, because its method's options are among them."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    in_file = _values_in(Path(words[0])) if _starts_with_a_file(words) else {}
+    parser.add_argument("--method_module", "--method-module", default=in_file.get("method_module"))
+    if (name := parser.parse_known_args(words)[0].method_module) is None:
+        return
+    module = Path(name).stem if name.endswith(".py") else name
+    if name.endswith(".py"):
+        sys.path.insert(0, str(Path(name).resolve().parent))
+    try:
+        import_module(module)
+    except ModuleNotFoundError as error:
+        raise SettingsError(f"--method_module {name} cannot be imported: {error}.") from None
+
+
+def _values_in(path: Path) -> dict[str, Any]:
     try:
         values = (json.loads if path.suffix.lower() == ".json" else yaml.safe_load)(path.read_bytes())
     except (OSError, ValueError, yaml.YAMLError) as error:
         raise SettingsError(f"{path} cannot be read: {error}") from None
     if not isinstance(values, dict):
         raise SettingsError(f"{path} must map flags to values, as in `protocol: fg-1-pg-1`.")
+    return {str(key).lstrip("-").replace("-", "_"): value for key, value in values.items()}
+
+
+def _as_command_line(path: Path, actions: dict[str, argparse.Action]) -> list[str]:
+    """Going through the parser gives a file the same checks, and reads 7e-5, which is a string to YAML, as a number."""
     words = []
-    for key, value in values.items():
-        name = str(key).lstrip("-").replace("-", "_")
+    for name, value in _values_in(path).items():
         if name not in actions:
-            raise SettingsError(f"{path}: there is no flag {key!r}. --help lists them.")
+            raise SettingsError(f"{path}: there is no flag {name!r}. --help lists them.")
         if value is False and actions[name].type is not string_to_bool:
             value = "no"  # YAML reads `eval_strategy: no` as false.
         if isinstance(value, list) and actions[name].nargs == "+":

@@ -15,7 +15,13 @@ from ..training.arguments import IncrementalTrainingArguments
 from ..training.step import CHOOSE_CHECKPOINT, default_arguments
 from .flags import ExperimentArguments, given_flags
 
-_PLAIN_TRAINING = {"bf16": False, "train_sampling_strategy": "random", "negative_copies": 0.0, "weight_averaging": 0.0}
+_PLAIN_TRAINING = {
+    "bf16": False,
+    "train_sampling_strategy": "random",
+    "negative_copies": 0.0,
+    "made_up_rehearsal": 0.0,
+    "weight_averaging": 0.0,
+}
 _NO_TEACHER = {"label_augmentation": False, "confidence_filtering": False, "distillation": False}
 
 
@@ -59,6 +65,11 @@ def parse_settings(command_line: Sequence[str]) -> Settings:
     chosen = {**recipe, **given}
     training = _take(chosen, IncrementalTrainingArguments)
     options = method.make_options(chosen)
+    if inherited := method.inherited_labels(backbone.config(), options):
+        raise SettingsError(
+            f"{experiment.model_name_or_path} already knows {', '.join(inherited)}, but a protocol starts from no "
+            "types. Give a plain encoder, or continue this model with `incremental-ner learn`."
+        )
 
     device = choose_device("cpu" if training.get("use_cpu") else None)
     defaults = {**default_arguments(method, options, device), **_checkpoints(training), "data_seed": 0}

@@ -4,8 +4,10 @@ from .base import Method
 from .pointer.method import PointerMethod
 from .prefix.method import PrefixMethod
 from .registry import method_for_backbone, method_named, register_method
+from .tagger.method import TaggerMethod
 
-register_method(PointerMethod)  # First, so that it is the choice for BART, which both methods suit.
+register_method(TaggerMethod)  # First, so that it continues a token classifier that is a T5.
+register_method(PointerMethod)  # Before prefix, so that it is the choice for BART, which both methods suit.
 register_method(PrefixMethod)
 
 __all__ = ["Method", "method_for_backbone", "method_named", "register_method"]

@@ -1,11 +1,25 @@
 """A PEFT adapter as a step."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from peft import PeftModel
 
-from ..errors import ModelError
+from ..errors import ModelError, SettingsError
+from .base import MethodOptions
+
+
+@dataclass(frozen=True)
+class TuningOptions(MethodOptions):
+    tuning: str = field(default="full", metadata={"help": "full, or lora for an adapter a step."})
+    lora_rank: int = field(default=16, metadata={"help": "The rank of the LoRA adapter."})
+    train_word_embeddings: bool = field(default=False, metadata={"help": "In full tuning, train these too."})
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.tuning not in ("full", "lora"):
+            raise SettingsError(f"tuning is {self.tuning!r}. Choose full or lora.")
 
 
 def save_adapter(model: PeftModel, folder: Path) -> None:

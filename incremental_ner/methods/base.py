@@ -1,8 +1,8 @@
 """The seam between a way of finding entities and everything else."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -32,6 +32,9 @@ class Target:
     gold: the gold spans that are in the target.
     pseudo: each of the teacher's spans that is in the target, and its positions.
     lost: the spans that the method cannot write down so that they read back the same.
+    outputs: for each position, the place of its logits among the model's; None if those are the positions. Several
+        positions can so ask about one token, each among other classes.
+    asked: for `soft_labels`, if it needs to know: the positions that the teacher is to answer, and among which classes.
     """
 
     window: Window
@@ -41,6 +44,8 @@ class Target:
     gold: list[Span] = field(default_factory=list)
     pseudo: list[tuple[Span, range]] = field(default_factory=list)
     lost: list[Span] = field(default_factory=list)
+    outputs: list[int] | None = None
+    asked: dict[int, list[int]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -64,12 +69,15 @@ class Method(ABC):
 
     name: ClassVar[str]
     options_class: ClassVar[type[MethodOptions]] = MethodOptions
+    words_class: ClassVar[type[WordTokenizer]] = WordTokenizer
     naive_recipe: ClassVar[Mapping[str, Any]] = {}
     """The training arguments and options that, beside having no teacher, make the method plain fine-tuning."""
     can_nest: ClassVar[bool] = False
     """Whether a target can hold an entity inside another."""
     can_join: ClassVar[bool] = False
     """Whether a target can hold a discontinuous entity. If not, `encode` is never given one."""
+    can_export: ClassVar[bool] = False
+    """Whether the method has a form that opens without this package."""
 
     def __init__(
         self, model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], options: Any = None
@@ -78,7 +86,7 @@ class Method(ABC):
         self.tokenizer = tokenizer
         self.labels = tuple(labels)
         self.options: Any = options or self.options_class()
-        self.words = WordTokenizer(tokenizer)
+        self.words = self.words_class(tokenizer)
         self.nested = False
         """Whether the model has learned from nested entities. If not, its predictions never overlap."""
         self.reach: Reach | None = None
@@ -117,6 +125,11 @@ class Method(ABC):
         return False
 
     @classmethod
+    def inherited_labels(cls, config: PreTrainedConfig, options: Any) -> tuple[str, ...]:
+        """The types that `from_backbone` will know already, and that become step 1."""
+        return ()
+
+    @classmethod
     @abstractmethod
     def suits(cls, config: PreTrainedConfig) -> bool:
         """Whether the method can start from a backbone with this config."""
@@ -151,6 +164,30 @@ class Method(ABC):
     def soft_labels(self, targets: Sequence[Target]) -> list[dict[int, Distribution]]:
         """As the teacher: for each of one batch of the student's targets, the distributions to distil, by position."""
 
+    def encode_partial(
+        self,
+        window: Window,
+        gold: Sequence[Span],
+        pseudo: Sequence[Span],
+        *,
+        annotated: Collection[str],
+        taught: Collection[str],
+    ) -> Target:
+        """As `encode`, in a step with a teacher: `gold` has all entities of `annotated`, and `pseudo` of `taught`.
+
+        In rehearsal the new types are in neither, and must not be taught as absent. By default only the positions of
+        the teacher's spans then count.
+        """
+        target = self.encode(window, gold, pseudo)
+        if {*annotated, *taught} >= set(self.labels):
+            return target
+        counted = {position for _, positions in target.pseudo for position in positions}
+        return replace(target, labels=[label if n in counted else IGNORE for n, label in enumerate(target.labels)])
+
+    def export(self, folder: Path) -> None:
+        """With `can_export`: write the model in that form."""
+        raise NotImplementedError
+
     def allow_fragments(self) -> None:
         """With `can_join`: from now on, targets and predictions may hold discontinuous entities."""
         raise NotImplementedError
@@ -184,10 +221,10 @@ class Method(ABC):
         for number, text in enumerate(texts):
             offsets, tokens = self.words.words(text)
             cuts = {} if reach is None else reach.cuts(text, offsets)
-            windows += cut_windows(number, offsets, tokens, budget=budget, **cuts)
+            windows += cut_windows(number, offsets, tokens, budget=budget, text=text, **cuts)
         return windows
 
-    def reach_after(self, texts: Sequence[str]) -> Reach:
+    def reach_after(self, texts: Sequence[str]) -> Reach | None:
         """The reach of the next step, which learns from `texts`."""
         whole, sentences = [], []
         for text in texts:

@@ -29,5 +29,6 @@ def method_for_backbone(config: PreTrainedConfig, name: str | None = None) -> ty
             return method
     subject = "No method can" if name is None else f"The {name} method cannot"
     raise ModelError(
-        f"{subject} use {config.name_or_path}, a {config.model_type!r} model. pointer needs BART; prefix, T5 or BART."
+        f"{subject} use {config.name_or_path}, a {config.model_type!r} model. pointer needs BART; prefix, T5 or BART; "
+        "tagger, an encoder or a token classifier."
     )

@@ -1,6 +1,9 @@
 """Token ids, word by word, so that no token straddles a word boundary."""
 
 import json
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
 
 from tokenizers import Tokenizer, pre_tokenizers
 from transformers import PreTrainedTokenizerBase
@@ -27,6 +30,8 @@ class WordTokenizer:
         if "Metaspace" in json.dumps(json.loads(description)["pre_tokenizer"]):
             # SentencePiece would put a space before every word, also before the second half of "Oslo-based".
             self._backend.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="never")
+        if isinstance(self._backend.pre_tokenizer, pre_tokenizers.ByteLevel):
+            self._backend.pre_tokenizer.add_prefix_space = False
         self._unknown = tokenizer.pad_token_id if tokenizer.unk_token_id is None else tokenizer.unk_token_id
 
     def words(self, text: str, *, spaced: bool = True) -> tuple[list[tuple[int, int]], list[tuple[int, ...]]]:
@@ -40,3 +45,30 @@ class WordTokenizer:
     def ids(self, text: str) -> tuple[int, ...]:
         """The ids of a piece of a prompt or a target, which has a leading space only if `text` has."""
         return tuple(token for word in self.words(text, spaced=False)[1] for token in word)
+
+
+class NativeWordTokenizer(WordTokenizer):
+    """Keeps the tokenizer's own tokens for words that touch, such as `A380`, unless one of them straddles two words.
+
+    A checkpoint has learned from those tokens, and the stock pipeline will give them to an exported model.
+    """
+
+    def words(self, text: str, *, spaced: bool = True) -> tuple[list[tuple[int, int]], list[tuple[int, ...]]]:
+        offsets, tokens = super().words(text, spaced=spaced)
+        apart = [n for n in range(len(offsets)) if not n or offsets[n - 1][1] != offsets[n][0]]
+        for first, stop in pairwise([*apart, len(offsets)]):
+            if stop - first > 1:
+                pieces = [text[start:end] for start, end in offsets[first:stop]]
+                pieces[0] = " " * (spaced or offsets[first][0] > 0) + pieces[0]
+                tokens[first:stop] = self._together(pieces) or tokens[first:stop]
+        return offsets, tokens
+
+    def _together(self, pieces: Sequence[str]) -> list[tuple[int, ...]] | None:
+        encoding = self._backend.encode("".join(pieces), add_special_tokens=False)
+        ends, words = list(accumulate(map(len, pieces))), [list[int]() for _ in pieces]
+        for token, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
+            word = bisect_left(ends, end)
+            if word and start < ends[word - 1]:
+                return None
+            words[word].append(token)
+        return [tuple(word[:MAX_WORD_TOKENS]) for word in words] if all(words) else None

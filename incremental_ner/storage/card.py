@@ -16,6 +16,7 @@ _SECTION = re.compile(f"{re.escape(_BEGIN)}.*?{re.escape(_END)}", re.DOTALL)
 _METHODS = {
     "pointer": "a BART that points at entities (GenCNER)",
     "prefix": "stacked prefixes on a frozen backbone (DPI)",
+    "tagger": "an encoder that tags each word",
 }
 
 
@@ -72,7 +73,8 @@ A type's F1 was measured when it was last taught, on dev or held-out documents. 
 
 {_table(["Step", "Taught", "Documents", "F1", "Old types kept", "Id"], [_row(step) for step in history.steps])}
 
-"Old types kept" is each old type's F1 against the previous step, on those documents, where it had 30 mentions or more.
+"Old types kept" is each old type's F1 against the previous step, on text that was not trained on, where it had 30
+mentions or more.
 The model's files hold no training text, but weights can memorise some."""
 
 

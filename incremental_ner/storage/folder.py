@@ -49,7 +49,7 @@ def history_in(folder: Path) -> History | None:
     if foreign := [*folder.glob("config.json"), *folder.glob("step-*")]:
         raise ModelError(
             f"{foreign[0]} belongs to something else, and would be replaced: there is no {MANIFEST} beside it. "
-            "Choose another folder."
+            "Choose another folder. To continue a token classifier, give it as the backbone."
         )
     return None
 
@@ -65,10 +65,7 @@ def copy_steps(origins: Sequence[Origin], target: Path, history: History) -> Non
     for origin, step in list(zip(origins, history.steps, strict=True))[len(there.steps) :]:
         with pending_step(target) as pending:
             if step.weights:
-                verify(source := origin.fetch(step) / step.folder_name, step)
-                with write_errors(target, OSError):
-                    for name in file_names(source, step):
-                        shutil.copyfile(source / name, pending / name)
+                copy_files(origin.fetch(step) / step.folder_name, step, pending)
             place_step(target, pending, history.until(step.step))
 
 
@@ -119,6 +116,37 @@ def set_aside_in(folder: Path) -> dict[Path, History]:
     return {path.parent: History.read(path.parent) for path in sorted(folder.glob(f"{SET_ASIDE}/*/{MANIFEST}"))}
 
 
+def refuse_step(folder: Path, pending: Path, history: History) -> Path:
+    """Set `pending`, the last step of `history`, aside without ever listing it. Returns its place."""
+    place = folder / SET_ASIDE / history.steps[-1].id
+    with write_errors(folder, OSError):
+        for file in pending.iterdir():
+            flush_to_disk(file)
+        if not (there := place / history.steps[-1].folder_name).exists():
+            place.mkdir(parents=True, exist_ok=True)
+            pending.rename(there)
+    write_json(place / "config.json", CONFIG)
+    history.write(place)
+    return place
+
+
+def refused_before(folder: Path, history: History, request: str) -> tuple[Path, Step] | None:
+    """The place of the step that `request` added to `history`, and that a gate refused."""
+    for place, other in set_aside_in(folder).items():
+        step = other.steps[-1]
+        follows = other.shared_steps(history) == len(history.steps) == step.step - 1
+        if follows and step.request == request and (step.check or {}).get("refused"):
+            return place, step
+    return None
+
+
+def copy_files(source: Path, step: Step, target: Path) -> None:
+    verify(source, step)
+    with write_errors(target.parent, OSError):
+        for name in file_names(source, step):
+            shutil.copyfile(source / name, target / name)
+
+
 def finish_setting_aside(folder: Path) -> None:
     """Move each step that is no longer listed to the place that was made for it, and drop unused places."""
     listed = {step.id for step in History.read(folder).steps}
@@ -140,3 +168,10 @@ def discard_earlier_weights(folder: Path, history: History) -> History:
     for step in earlier:
         shutil.rmtree(folder / step.folder_name, ignore_errors=True)
     return history
+
+
+def holder_of(place: Path, step: int) -> Path:
+    """For the model in a set-aside `place`, the folder that has the files of its earlier `step`."""
+    wanted, folder = History.read(place).steps[step - 1].id, place.parent.parent
+    listed = any(other.id == wanted for other in History.read(folder).steps)
+    return folder if listed else folder / SET_ASIDE / wanted

@@ -14,6 +14,7 @@ from ..files import write_json
 FORMAT_VERSION = 2
 MANIFEST = "incremental_ner.json"
 UNFINISHED = ".unfinished"
+OWN_BACKBONE = "./backbone"
 CONFIG = {"model_type": "incremental-ner"}
 PLAIN_NAME = re.compile(r"\w[\w.-]*")
 
@@ -36,6 +37,7 @@ class Step:
     retention: dict[str, float | None] = field(default_factory=dict)
     request: str | None = None
     date: str | None = None
+    check: dict[str, Any] | None = None
 
     @property
     def folder_name(self) -> str:
@@ -43,7 +45,7 @@ class Step:
 
     def summary(self) -> dict[str, Any]:
         """What `learn` returned."""
-        facts = {name: getattr(self, name) for name in ("id", "date", "scores", "retention", "training")}
+        facts = {name: getattr(self, name) for name in ("id", "date", "scores", "retention", "check", "training")}
         return {"step": self.step, "labels": self.labels if self.taught is None else self.taught, **facts}
 
 
@@ -87,7 +89,9 @@ class History:
         }
 
     def write(self, folder: Path) -> None:
-        write_json(folder / MANIFEST, self.to_dict())
+        """A backbone inside the folder is named so that the folder can move."""
+        inside = self.backbone.name == str(folder.resolve() / OWN_BACKBONE)
+        write_json(folder / MANIFEST, self.to_dict() | ({"backbone": OWN_BACKBONE} if inside else {}))
 
     @classmethod
     def read(cls, folder: Path) -> "History":
@@ -101,6 +105,8 @@ class History:
                 )
             steps = tuple(Step(**step) for step in manifest["steps"])
             backbone = Backbone(manifest["backbone"], manifest["backbone_revision"])
+            if backbone.name == OWN_BACKBONE:
+                backbone = Backbone(str(folder.resolve() / OWN_BACKBONE))
             history = cls(manifest["method"], backbone, manifest["options"], steps)
             parents = [None, *(step.id for step in steps)]
             if any((step.step, step.parent) != (n + 1, parents[n]) for n, step in enumerate(steps)):
@@ -124,6 +130,7 @@ def _check_fields(history: History, path: Path) -> None:
     for step in steps:
         kinds += [(step.step, int), (step.labels, list), (step.taught, list | None), (step.date, str | None)]
         kinds += [(step.weights, dict), (step.training, dict), (step.retention, dict), (step.scores, dict | None)]
+        kinds += [(step.check, dict | None)]
         kinds += [(label, str) for label in (*step.labels, *(step.taught or ()))]
         if step.reach is not None and not (
             step.reach.keys() == {"passage", "window", "multiline"} and min(step.reach.values()) >= 0

@@ -1,5 +1,6 @@
 """Reading a model from the Hub, a step at a time."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,19 @@ def locate(name: str | Path, **download: Any) -> Origin:
     with hub_errors(f"There is no {path / MANIFEST} here, and the Hub gives no such model"):
         manifest = _download(name, MANIFEST, download)
     return HubModel(name, manifest.parent, {**download, "revision": manifest.parent.name})
+
+
+def is_plain_classifier(name: str | Path, **download: Any) -> bool:
+    """Whether `name` is somebody's token classifier, and not a model of ours."""
+    try:
+        on_hub = not Path(name).exists() and isinstance(name, str) and _REPO_ID.fullmatch(name)
+        with hub_errors(str(name)):
+            path = _download(str(name), "config.json", download) if on_hub else Path(name, "config.json")
+            return any(
+                kind.endswith("ForTokenClassification") for kind in json.loads(path.read_bytes())["architectures"]
+            )
+    except ModelError:
+        return False
 
 
 @dataclass(frozen=True, repr=False)

@@ -16,6 +16,7 @@ logger = logging.getLogger(__name__)
 
 _POSITIVE = (
     "learning_rate",
+    "distillation_temperature",
     "num_train_epochs",
     "per_device_train_batch_size",
     "per_device_eval_batch_size",
@@ -39,11 +40,13 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
     )
     distillation: bool | None = _argument(None, "Learn the teacher's entities by KL, not by cross-entropy (eq. 10).")
     distillation_weight: float = _argument(1.0, "Alpha of GenCNER's eq. 12: the weight of the teacher's positions.")
+    distillation_temperature: float = _argument(1.0, "Above 1, the teacher's unlikely choices count for more.")
     gold_weight: float = _argument(1.0, "Beta of eq. 12: the weight of the gold positions in a step with a teacher.")
     self_entropy: bool | None = _argument(None, "Add the entropy of the model's own distributions (DPI, eq. 9).")
     self_entropy_weight: float = _argument(0.1, "Lambda of DPI's eq. 11.")
     negative_copies: float = _argument(0.0, "The share of sentences that are also taught with their gold mentions cut.")
     list_copies: float = _argument(0.0, "Lists of mentions to make up, as a share of the sentences that have one.")
+    made_up_rehearsal: float = _argument(0.0, "The share of documents that are also rehearsed with names put in.")
     weight_averaging: float = _argument(0.0, "The most that dev may give the step's starting weights in the result.")
     loss_average: str = _argument("token", "token: every position counts alike. sentence: GenCNER's 1/L and 1/G.")
     constrained_loss: bool = _argument(True, "Take the softmax over well-formed symbols only, as decoding does.")
@@ -65,7 +68,7 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
         for value in [self.confidence_threshold, *self.deltas.values()]:
             if not 0 <= value <= 1:
                 raise SettingsError(f"A confidence threshold is a probability from 0 to 1, not {value}.")
-        for name in ("negative_copies", "list_copies", "weight_averaging"):
+        for name in ("negative_copies", "list_copies", "made_up_rehearsal", "weight_averaging"):
             if not 0 <= getattr(self, name) <= 1:
                 raise SettingsError(f"{name} is {getattr(self, name)}, but is a share from 0 to 1.")
         for name in ("distillation_weight", "gold_weight", "self_entropy_weight"):

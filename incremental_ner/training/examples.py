@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
@@ -10,12 +10,13 @@ from accelerate.state import PartialState
 
 from ..data.windows import Distribution, Span, Window
 from ..documents import Document, Entity
-from ..errors import DataError
+from ..errors import DataError, SettingsError
 from ..inference import map_batches, predict_windows
-from ..methods.base import Method, Target
+from ..methods.base import IGNORE, Method, Target
 from .arguments import IncrementalTrainingArguments
 from .lesson import nothing_to_learn
 from .lists import LIST_TOKENS, SEPARATORS, list_copies
+from .made_up import made_up_documents, vocabulary_names
 from .negatives import negative_copies
 from .pseudo_labels import confidence_thresholds, fill_in, prune
 
@@ -37,6 +38,8 @@ class DataReport:
     teacher_entities: dict[str, int]
     pseudo_entities: dict[str, int]
     thresholds: dict[str, float]
+    rehearsed_texts: int = 0
+    made_up_texts: int = 0
 
 
 def make_examples(
@@ -45,9 +48,13 @@ def make_examples(
     student: Method,
     teacher: Method | None,
     arguments: IncrementalTrainingArguments,
+    rehearsal: Sequence[str] = (),
     processes: PartialState | None = None,
 ) -> tuple[list[Example], DataReport]:
-    """Encode the documents, with the teacher's entities where the annotation leaves its types unknown."""
+    """Encode the documents, with the teacher's entities where the annotation leaves its types unknown.
+
+    The `rehearsal` texts are annotated for nothing, so only the teacher speaks of them.
+    """
     if unknown := sorted({e.label for d in documents for e in d.entities} - set(student.labels)):
         raise DataError(f"The training data has the types {unknown}, but the model has only {list(student.labels)}.")
     windows = student.windows([document.text for document in documents])
@@ -64,6 +71,18 @@ def make_examples(
     overlapping = any(a.end > b.start for entities in whole for a, b in pairwise(entities))
     student.nested = student.can_nest and (student.nested or overlapping or (teacher is not None and teacher.nested))
 
+    teaching = teacher is not None and (arguments.label_augmentation or bool(arguments.distillation))
+    if rehearsal and not teaching:
+        raise SettingsError("Rehearsal needs a teacher: an earlier step, and label_augmentation or distillation.")
+    made_up = []
+    if teaching and arguments.made_up_rehearsal:
+        names = vocabulary_names(student.tokenizer)
+        made_up = made_up_documents(documents, names, share=arguments.made_up_rehearsal, seed=arguments.seed)
+    own, unannotated = len(windows), [*map(Document, rehearsal), *made_up]
+    rehearsed = student.windows([document.text for document in unannotated])
+    known_in: list[Collection[str]] = [*(annotated[window.document] for window in windows), *(() for _ in rehearsed)]
+    windows, gold = [*windows, *rehearsed], [*gold, *_gold_spans(unannotated, rehearsed, fragments=student.can_join)]
+
     batch_size = arguments.per_device_eval_batch_size
     progress = None if arguments.disable_tqdm or arguments.process_index else "Finding the old types"
     predicted: list[list[Span]] = [[] for _ in windows]
@@ -74,14 +93,20 @@ def make_examples(
         thresholds = confidence_thresholds(
             chain(*predicted), deltas=arguments.deltas, default=arguments.confidence_threshold
         )
-    targets = []
-    for window, spans, found in zip(windows, gold, predicted, strict=True):
-        known = annotated[window.document]
+    targets: list[Target] = []
+    for window, spans, found, known in zip(windows, gold, predicted, known_in, strict=True):
         pseudo = fill_in(prune(found, thresholds), list(spans), annotated=known, nested=student.nested)
-        targets.append(student.encode(window, list(spans), pseudo))
+        if teacher is not None and teaching:
+            old = [label for label in teacher.labels if label not in known]
+            # In its own documents, a step takes a new type for absent wherever it is not marked.
+            complete = {*known, *new_labels} if len(targets) < own else ()
+            targets.append(student.encode_partial(window, list(spans), pseudo, annotated=complete, taught=old))
+        else:
+            targets.append(student.encode(window, list(spans), pseudo))
+    targets[own:] = [target for target in targets[own:] if any(label != IGNORE for label in target.labels)]
     lists = list_copies(
-        windows,
-        [[*target.gold, *(span for span, _ in target.pseudo)] for target in targets],
+        windows[:own],
+        [[*target.gold, *(span for span, _ in target.pseudo)] for target in targets[:own]],
         share=arguments.list_copies,
         separators=[student.words.ids(separator) for separator in SEPARATORS],
         budget=min(student.longest_window, LIST_TOKENS),
@@ -102,7 +127,7 @@ def make_examples(
         )
     taught = {
         (target.window.document, entity)
-        for target, spans in zip(targets, gold, strict=False)
+        for target, spans in zip(targets[:own], gold, strict=False)
         for span, entity in spans.items()
         if span not in target.lost
     }
@@ -113,6 +138,8 @@ def make_examples(
         teacher_entities=_by_label(list(chain(*predicted))),
         pseudo_entities=_by_label([span for target in targets for span, _ in target.pseudo]),
         thresholds=thresholds,
+        rehearsed_texts=len(rehearsal),
+        made_up_texts=len(made_up),
     )
     if entities and report.lost_entities == report.gold_entities:
         raise nothing_to_learn(documents)

@@ -8,10 +8,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from ..checks import check_max_forgetting
 from ..data.rows import as_documents
 from ..data.words import on_word_boundaries
 from ..documents import Document, labels_in
 from ..errors import DataError, SettingsError
+from .rehearsal import as_texts, split_rehearsal, untrained
 
 MIN_DOCUMENTS_TO_HOLD_OUT = 10
 MAX_HELD_OUT = 300
@@ -25,31 +27,58 @@ class Request:
     epochs: float | None
     seed: int
     training: Mapping[str, Any]
+    rehearse: list[str] | None = None
+    check: list[str] | None = None
+    max_forgetting: float | None = None
 
     @classmethod
-    def of(cls, documents: Iterable[Document], *, dev: Iterable[Document] | None, **settings: Any) -> "Request":
-        return cls(as_documents(documents), dev=None if dev is None else as_documents(dev), **settings)
+    def of(
+        cls,
+        documents: Iterable[Document],
+        *,
+        dev: Iterable[Document] | None,
+        rehearse: Iterable[str | Document] | None = None,
+        check: Iterable[str | Document] | None = None,
+        **settings: Any,
+    ) -> "Request":
+        check_max_forgetting(settings.get("max_forgetting"))
+        return cls(
+            as_documents(documents),
+            dev=None if dev is None else as_documents(dev),
+            rehearse=None if rehearse is None else as_texts(rehearse, name="rehearse"),
+            check=None if check is None else as_texts(check, name="check"),
+            **settings,
+        )
 
     @cached_property
     def id(self) -> str:
-        """One hash of all the data and the settings, by which the same call is known again."""
+        """One hash of all that shapes the model, by which the same call is known again. The check and gate do not."""
         training = {name: value for name, value in self.training.items() if name != "disable_tqdm"}
         settings = [self.labels, self.epochs, self.seed, training, len(self.documents)]
         digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=repr).encode())
         for document in [*self.documents, *(self.dev or [])]:
             digest.update(json.dumps({**document.to_dict(), "id": None}, default=repr).encode())
+        for text in self.rehearse or ():
+            digest.update(json.dumps(text).encode())
         return digest.hexdigest()[:16]
 
 
 @dataclass(frozen=True)
 class Lesson:
-    """labels: the types that the step is about. held_out: the dev documents, or else a part of the step's own."""
+    """labels: the types that the step is about.
+    held_out: scores them. They are the dev documents if `has_dev`, and else a part of the step's own.
+    checked: the texts on which the step is compared with the previous one, and `checked_on` where they come from.
+    """
 
     request: Request
     labels: list[str]
     new_labels: list[str]
     train: list[Document]
     held_out: list[Document]
+    has_dev: bool
+    rehearsed: list[str]
+    checked: list[Document]
+    checked_on: str
 
     @classmethod
     def of(cls, request: Request, *, known: Sequence[str]) -> "Lesson":
@@ -57,17 +86,35 @@ class Lesson:
         train = for_step(request.documents, annotated, known=known)
         if not any(any(on_word_boundaries(document.text, document.entities)) for document in train):
             raise nothing_to_learn(train)
-        labels = annotated or labels_in(train)
-        if request.dev is None:
+        labels, in_dev = annotated or labels_in(train), labels_in(request.dev or [])
+        if has_dev := bool(set(labels) & set(in_dev)):
+            held_out = for_step(request.dev or [], labels, known=known)
+        elif request.dev is not None and not set(known) & set(in_dev):
+            raise DataError(f"The dev data has no entity of {[*labels, *known]}. Its types are {in_dev}.")
+        else:  # Dev data for the old types alone would choose the checkpoint that has learned least.
             held = _held_out(train, labels, request.seed)
             train, held_out = [d for n, d in enumerate(train) if n not in held], [train[n] for n in sorted(held)]
             if not annotated:
                 held_out = [replace(document, annotated_labels=labels) for document in held_out]
-        elif set(labels) & set(labels_in(request.dev)):
-            held_out = for_step(request.dev, labels, known=known)
-        else:  # It would choose the checkpoint that has learned least.
-            raise DataError(f"The dev data has no entity of {labels}. Its types are {labels_in(request.dev)}.")
-        return cls(request, labels, [label for label in annotated if label not in known], train, held_out)
+        if request.rehearse is not None and not known:
+            raise SettingsError("A first step has no old types to rehearse. Leave rehearse out until the second.")
+        rehearsed, checked, checked_on = _unlabelled(request, train)
+        if not checked:
+            checked, checked_on = held_out, "dev" if has_dev else "held-out"
+        new_labels = [label for label in annotated if label not in known]
+        return cls(request, labels, new_labels, train, held_out, has_dev, rehearsed, checked, checked_on)
+
+
+def _unlabelled(request: Request, train: Sequence[Document]) -> tuple[list[str], list[Document], str]:
+    """The texts to rehearse, those to check on, and the latter's source. Nothing that is trained on is checked on."""
+    own = [document.text for document in train]
+    others = untrained(request.rehearse or [], own)
+    rehearsed, spare = split_rehearsal(others, own_characters=sum(map(len, own)), seed=request.seed)
+    if request.check is None:
+        return rehearsed, [Document(text) for text in spare], "rehearsal"
+    if not (checked := untrained(request.check, [*own, *rehearsed])):
+        raise DataError("Every text to check on is also trained on, and so proves nothing. Give other texts.")
+    return rehearsed, [Document(text) for text in checked], "check"
 
 
 def nothing_to_learn(documents: Sequence[Document]) -> DataError:

@@ -26,13 +26,19 @@ def cross_entropy(log_probs: Tensor, *, labels: Tensor, weights: Tensor) -> Tens
     return _reduce(-log_probs.gather(-1, labels.clamp(min=0)[..., None])[..., 0], weights)
 
 
-def distillation(log_probs: Tensor, *, classes: Tensor, probabilities: Tensor, weights: Tensor) -> Tensor:
+def distillation(
+    log_probs: Tensor, *, classes: Tensor, probabilities: Tensor, weights: Tensor, temperature: float = 1.0
+) -> Tensor:
     """KL(teacher || student) (GenCNER, eq. 10).
 
     classes, probabilities: (batch, positions, k), the teacher's. Any class not listed has probability 0.
+    temperature: softens both. The loss is multiplied by its square, which keeps the gradients' size.
     """
+    if temperature != 1:
+        log_probs = (log_probs / temperature).log_softmax(-1)
+        probabilities = torch.nn.functional.normalize(probabilities ** (1 / temperature), p=1, dim=-1)
     divergence = torch.xlogy(probabilities, probabilities) - probabilities * log_probs.gather(-1, classes)
-    return _reduce(divergence.sum(-1), weights)
+    return temperature**2 * _reduce(divergence.sum(-1), weights)
 
 
 def self_entropy(log_probs: Tensor, *, weights: Tensor) -> Tensor:

@@ -25,6 +25,8 @@ def supervision(examples: Sequence[Example]) -> dict[str, Tensor]:
             classes[row, position, : len(soft)] = torch.tensor(list(soft))
             probabilities[row, position, : len(soft)] = torch.tensor(list(soft.values()))
     batch = {"labels": labels, "pseudo": pseudo, "teacher_classes": classes, "teacher_probabilities": probabilities}
+    if examples[0].target.outputs is not None:
+        batch["outputs"] = pad([example.target.outputs or [] for example in examples], 0)
     if all(example.target.allowed is not None for example in examples):
         rows = [example.target.allowed or [] for example in examples]
         width = max(len(symbols) for row in rows for symbols in row)
@@ -44,7 +46,9 @@ def loss_terms(
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """The loss, and each of its terms before weighting. `mean_length` is that of the step's targets."""
     allowed = None
-    if arguments.constrained_loss and "allowed" in batch:
+    if "outputs" in batch:  # Its positions differ only in the classes that they allow, so those always count.
+        logits = logits.take_along_dim(batch["outputs"][..., None], dim=1)
+    if "allowed" in batch and (arguments.constrained_loss or "outputs" in batch):
         logits, batch = _without_unused_classes(logits, batch)
         allowed = torch.zeros_like(logits, dtype=torch.bool).scatter_(-1, batch["allowed"], True)
     log_probs = losses.log_probabilities(logits, allowed=allowed)
@@ -64,6 +68,7 @@ def loss_terms(
             classes=batch["teacher_classes"],
             probabilities=batch["teacher_probabilities"],
             weights=weights(distilled),
+            temperature=arguments.distillation_temperature,
         )
         loss = loss + arguments.distillation_weight * terms["distillation_loss"]
     elif has_teacher:

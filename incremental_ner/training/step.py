@@ -62,6 +62,7 @@ def train_step(
     train: Sequence[Document],
     dev: Sequence[Document] | None,
     arguments: IncrementalTrainingArguments,
+    rehearsal: Sequence[str] = (),
     reach: Reach | None = None,
     callbacks: Sequence[TrainerCallback] = (),
     quiet: bool = False,
@@ -76,7 +77,13 @@ def train_step(
     student.reach = reach
     teacher = previous if previous.labels else None
     trainer = IncrementalSeq2SeqTrainer(
-        student, arguments, train_dataset=train, eval_dataset=dev, teacher=teacher, callbacks=list(callbacks)
+        student,
+        arguments,
+        train_dataset=train,
+        eval_dataset=dev,
+        teacher=teacher,
+        rehearsal=rehearsal,
+        callbacks=list(callbacks),
     )
     if quiet:
         trainer.remove_callback(PrinterCallback)

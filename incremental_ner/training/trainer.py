@@ -36,7 +36,8 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
     """A `Seq2SeqTrainer` that learns new types while the previous step, its teacher, stands up for the old ones.
 
     `model` and `teacher` are `Method`s (see `Method.wrap`), and the datasets hold `Document`s or rows that
-    `documents_from_dataset` reads. The teacher runs once, when `train` starts, and is then let go.
+    `documents_from_dataset` reads. The teacher runs once, when `train` starts, and is then let go. It also labels
+    the `rehearsal` texts, in which the new types are unknown.
     Given a bare model and tokenized rows instead, this is `Seq2SeqTrainer` with the self-entropy switch.
     """
 
@@ -49,6 +50,7 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
         args: IncrementalTrainingArguments | None = None,
         *others: Any,
         teacher: Method | None = None,
+        rehearsal: Sequence[str] = (),
         **keywords: Any,
     ) -> None:
         args = copy.copy(args) if args else IncrementalTrainingArguments(output_dir="tmp_trainer")
@@ -67,7 +69,7 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
         self._own_loss = self.method is not None or bool(args.self_entropy)
         if self._own_loss:
             self.model_accepts_loss_kwargs = False  # Our loss is a mean, which accumulation must divide.
-        self.teacher = teacher
+        self.teacher, self._rehearsal = teacher, rehearsal
         self.data_report: DataReport | None = None
         self.averaged_share = 0.0
         self._has_teacher = teacher is not None and (args.label_augmentation or bool(args.distillation))
@@ -105,6 +107,7 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
             student=self.method,
             teacher=teacher,
             arguments=self.args,
+            rehearsal=self._rehearsal,
             processes=self.args.distributed_state,
         )
         if teacher is not None:
@@ -115,7 +118,8 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
         if self.data_report.lost_entities and self.is_world_process_zero():
             logger.warning(
                 "These gold entities are not learned: %s. They end inside a word or run across a window's edge, or "
-                "the method cannot write them: prefix has no fragments, and means the first of two equal mentions.",
+                "the method cannot write them: only pointer has fragments, tagger cannot nest, and prefix means the "
+                "first of two equal mentions.",
                 self.data_report.lost_entities,
             )
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..documents import Document, Entity
-from ..evaluation.scoring import Scores, score_documents, score_entities
+from ..evaluation.retention import agreement
+from ..evaluation.scoring import score_documents
 
 
 @dataclass(frozen=True)
@@ -28,22 +29,3 @@ class Validation:
             kept = agreement(documents, self.old_entities, predictions, unannotated)
             metrics.update(agreement_f1=kept.micro_f1, overall_f1=(scores.micro_f1 + kept.micro_f1) / 2)
         return metrics
-
-
-def agreement(
-    documents: Sequence[Document],
-    before: Sequence[Sequence[Entity]],
-    after: Sequence[Sequence[Entity]],
-    labels: Sequence[str],
-) -> Scores:
-    """Score `after` against `before`, less those of its entities that a gold one of another type overlaps."""
-    references = [_unclaimed(found, document) for document, found in zip(documents, before, strict=True)]
-    return score_entities(references, after, labels)
-
-
-def _unclaimed(found: Sequence[Entity], document: Document) -> list[Entity]:
-    gold: dict[int, set[str]] = {}
-    for entity in document.entities:
-        for offset in range(entity.start, entity.end):
-            gold.setdefault(offset, set()).add(entity.label)
-    return [e for e in found if all(gold.get(offset, set()) <= {e.label} for offset in range(e.start, e.end))]

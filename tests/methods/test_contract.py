@@ -38,6 +38,7 @@ def test_padding_changes_nothing(teacher):
 
 @torch.no_grad()
 @pytest.mark.parametrize("with_padding", [False, True])
+@pytest.mark.generators
 def test_no_position_sees_a_later_one(teacher, with_padding):
     short, long = targets_of(teacher)
     inputs = teacher.collate([long, short] if with_padding else [long])
@@ -112,6 +113,7 @@ def test_special_tokens_in_a_text_are_ordinary_text(teacher):
     assert not set(window.token_ids) & set(teacher.tokenizer.all_special_ids)
 
 
+@pytest.mark.generators
 def test_no_token_straddles_a_word_boundary_and_none_invents_a_space(teacher):
     (window,) = teacher.windows(["Ida-Oslo (we.), 25in"])
     assert teacher.tokenizer.decode(window.token_ids).strip() == "Ida-Oslo (we.), 25in"
@@ -121,4 +123,4 @@ def test_no_token_straddles_a_word_boundary_and_none_invents_a_space(teacher):
 def test_an_enormous_word_leaves_room_for_the_rest(teacher):
     (window,) = teacher.windows(["x" * 10_000 + " Ida"])
     assert window.offsets == ((0, 10_000), (10_001, 10_004))
-    assert len(window.token_ids) == 17
+    assert len(window.token_ids) == (2 if teacher.name == "tagger" else 17)  # To WordPiece it is one unknown word.

@@ -17,6 +17,8 @@ from tests.tiny import start, t5_tokenizer, toy_documents
 TEXTS = [document.text for document in toy_documents(12, seed=5)]
 TEXTS += [" ".join(TEXTS[:4]), "we"]
 
+pytestmark = pytest.mark.generators
+
 
 @pytest.fixture
 def decode(monkeypatch):

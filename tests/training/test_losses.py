@@ -9,6 +9,7 @@ from incremental_ner.data.windows import Span
 from incremental_ner.methods.base import Target
 from incremental_ner.methods.decoding.distributions import Decoded, without_end
 from incremental_ner.training.examples import Example
+from incremental_ner.training.losses import distillation
 from incremental_ner.training.objective import loss_terms, supervision
 from incremental_ner.training.pseudo_labels import confidence_thresholds, fill_in, prune
 from tests.tiny import arguments
@@ -85,3 +86,15 @@ def test_the_teacher_fills_in_only_what_is_unknown():
     predicted = [rival, free, inside, crossing, same, annotated, early]
     assert fill_in(predicted, gold, annotated={"new", "known"}, nested=False) == [free, early]
     assert fill_in(predicted, gold, annotated={"new", "known"}, nested=True) == [free, inside, early]
+
+
+def test_a_temperature_softens_both_sides():
+    # At 2, (0.9, 0.1) becomes (0.75, 0.25), and (0.2, 0.8) becomes (1/3, 2/3).
+    loss = distillation(
+        torch.tensor([[[0.2, 0.8]]]).log(),
+        classes=torch.tensor([[[0, 1]]]),
+        probabilities=torch.tensor([[[0.9, 0.1]]]),
+        weights=torch.ones(1, 1),
+        temperature=2,
+    )
+    assert loss.item() == pytest.approx(4 * (0.75 * log(2.25) + 0.25 * log(0.375)), rel=1e-5)

@@ -53,6 +53,8 @@ def test_every_switch_changes_the_training_and_every_term_is_logged(teacher, tmp
         "self_entropy": {"gold_loss", "distillation_loss"},
     }
     results = []
+    if teacher.name == "tagger":  # It distils every word, whichever of the teacher's entities are kept.
+        names = ["distillation", "self_entropy"]
     for off in [None, *names]:
         trainer = trainer_for(teacher, tmp_path, **{**base, **({off: False} if off else {})})
         results.append(trained_weights(trainer))
@@ -64,6 +66,7 @@ def test_every_switch_changes_the_training_and_every_term_is_logged(teacher, tmp
     assert not any(torch.equal(a, b) for a, b in itertools.combinations(results, 2))
 
 
+@pytest.mark.generators
 def test_targets_hold_the_gold_and_what_the_teacher_adds(teacher, tmp_path):
     trainer = trainer_for(teacher, tmp_path, distillation=True, confidence_filtering=False)
     trainer.prepare_examples()
@@ -146,7 +149,8 @@ def test_the_best_checkpoint_is_loaded_at_the_end(teacher, tmp_path):
 def test_bfloat16_trains_and_keeps_frozen_weights_bit_for_bit(teacher, tmp_path):
     trainer = trainer_for(teacher, tmp_path, dev=DRUGS[:4], bf16=True, train_sampling_strategy="group_by_length")
     before, dtypes = copy.deepcopy(trainer.model.state_dict()), set()
-    linear = next(module for module in trainer.model.get_decoder().modules() if isinstance(module, torch.nn.Linear))
+    stack = trainer.model if teacher.name == "tagger" else trainer.model.get_decoder()
+    linear = next(module for module in stack.modules() if isinstance(module, torch.nn.Linear))
     linear.register_forward_hook(lambda _, __, output: dtypes.add(output.dtype))
     trainer.train()
     assert 0 <= trainer.evaluate()["eval_micro_f1"] <= 1

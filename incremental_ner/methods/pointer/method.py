@@ -14,8 +14,8 @@ from transformers import AutoTokenizer, BartModel, PreTrainedConfig, PreTrainedT
 from ...backbone import Backbone, in_own_memory
 from ...data.windows import Distribution, Span, Window
 from ...errors import SettingsError
-from ..adapters import load_adapter, save_adapter
-from ..base import IGNORE, Method, MethodOptions, Target, pad
+from ..adapters import TuningOptions, load_adapter, save_adapter
+from ..base import IGNORE, Method, Target, pad
 from ..decoding.distributions import Decoded, Grammar, without_end
 from ..decoding.greedy import decode_greedily, encode
 from ..decoding.projection import fast_projections
@@ -28,18 +28,13 @@ _HEADS = ["key_projection", "type_embeddings"]
 
 
 @dataclass(frozen=True)
-class PointerOptions(MethodOptions):
-    tuning: str = field(default="full", metadata={"help": "full, or lora for an adapter a step."})
-    lora_rank: int = field(default=16, metadata={"help": "The rank of the LoRA adapter."})
+class PointerOptions(TuningOptions):
     triplet_order: str = field(default="SET", metadata={"help": "SET, STE or TSE: (S)tart, (E)nd and (T)ype."})
     average_keys: bool = field(default=True, metadata={"help": "Mix each token's embedding into its pointer key."})
     contextual_inputs: bool = field(default=True, metadata={"help": "Let the decoder read a position in its context."})
-    train_word_embeddings: bool = field(default=False, metadata={"help": "In full tuning, train these too."})
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.tuning not in ("full", "lora"):
-            raise SettingsError(f"tuning is {self.tuning!r}. Choose full or lora.")
         if self.triplet_order not in TRIPLET_ORDERS:
             raise SettingsError(f"triplet_order is {self.triplet_order!r}. Choose from {', '.join(TRIPLET_ORDERS)}.")
 

@@ -1,8 +1,8 @@
 """The `prefix` method: DPI."""
 
 import copy
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -69,15 +69,8 @@ class PrefixMethod(Method):
         self, model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], options: Any = None
     ) -> None:
         super().__init__(model, tokenizer, labels, options)
-        self.codec = PrefixCodec(
-            self.words,
-            self.labels,
-            instruction=self.options.instruction,
-            type_first=self.options.type_first,
-            begin=[model.config.bos_token_id] if model.config.model_type == "bart" else [],
-            end=model.config.eos_token_id,
-            max_length=getattr(model.config, "max_position_embeddings", None),
-        )
+        self._codecs: dict[tuple[str, ...], PrefixCodec] = {}
+        self.codec = self._codec_for(self.labels)
         if self.window_budget < MAX_WORD_TOKENS:
             raise SettingsError(
                 f"The instruction and the type names take {len(self.codec.prompt)} of the backbone's "
@@ -142,10 +135,24 @@ class PrefixMethod(Method):
     def encode(self, window: Window, gold: Sequence[Span], pseudo: Sequence[Span] = ()) -> Target:
         return self.codec.encode(window, gold, pseudo, nested=self.nested)
 
+    def encode_partial(
+        self,
+        window: Window,
+        gold: Sequence[Span],
+        pseudo: Sequence[Span],
+        *,
+        annotated: Collection[str],
+        taught: Collection[str],
+    ) -> Target:
+        """Only the types whose entities are all known are listed as options."""
+        listed = tuple(label for label in self.labels if label in annotated or label in taught)
+        gold = [span for span in gold if span.label in listed]
+        return self._codec_for(listed).encode(window, gold, pseudo, nested=self.nested)
+
     def collate(self, targets: Sequence[Target]) -> dict[str, Tensor]:
         labels = pad([target.labels for target in targets], IGNORE)
         return {
-            **self.pad_inputs([self.codec.input_ids(target.window) for target in targets]),
+            **self.pad_inputs([target.input_ids for target in targets]),
             "decoder_input_ids": self.model.prepare_decoder_input_ids_from_labels(labels),
         }
 
@@ -174,7 +181,8 @@ class PrefixMethod(Method):
 
         An inner entity, which this step may have no brackets for, is taught as it stands.
         """
-        inputs = {name: tensor.to(self.model.device) for name, tensor in self.collate(targets).items()}
+        own = [replace(target, input_ids=self.codec.input_ids(target.window)) for target in targets]
+        inputs = {name: tensor.to(self.model.device) for name, tensor in self.collate(own).items()}
         results = []
         for target, logits in zip(targets, self.model(**inputs, use_cache=False).logits, strict=True):
             soft: dict[int, Distribution] = {}
@@ -189,6 +197,20 @@ class PrefixMethod(Method):
                     soft[position] = without_end(distribution, self.codec.end, top=DISTILLED_TOKENS)
             results.append(soft)
         return results
+
+    def _codec_for(self, labels: tuple[str, ...]) -> PrefixCodec:
+        if labels not in self._codecs:
+            config = self.model.config
+            self._codecs[labels] = PrefixCodec(
+                self.words,
+                labels,
+                instruction=self.options.instruction,
+                type_first=self.options.type_first,
+                begin=[config.bos_token_id] if config.model_type == "bart" else [],
+                end=config.eos_token_id,
+                max_length=getattr(config, "max_position_embeddings", None),
+            )
+        return self._codecs[labels]
 
 
 def _cursor(target: Target, span: Span) -> int:

@@ -1,0 +1,64 @@
+"""`export` and `report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ..data.formats.source import Reading
+from ..errors import SettingsError
+from . import options as o
+from .display import say
+from .outputs import check_output
+
+
+def export(
+    model: o.Model,
+    output: Annotated[Path, Argument(metavar="OUTPUT", help="A new folder.")],
+    step: o.Step = None,
+    backbone: o.MovedBackbone = None,
+    revision: o.Revision = None,
+) -> None:
+    """Write a folder that opens alone and offline. A tagger becomes a plain token classifier."""
+    o.known_labels(model, step=step, revision=revision, checkpoint_tags=None)
+
+    from ..storage.export import check_new_folder
+
+    check_new_folder(output)
+    o.recognizer().from_pretrained(model, step=step, backbone=backbone, revision=revision, device="cpu").export(output)
+    say(f"Wrote {output}.")
+
+
+@o.reads_data
+def report(
+    sources: Annotated[
+        list[str], Argument(metavar="MODEL_OR_RESULTS...", help="Models, or the results.json of experiments.")
+    ],
+    output: Annotated[Path, Option(metavar="FILE.html", help="The page, which needs no other file.")],
+    check: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Unlabelled text. The page shows what changed in it between two steps."),
+    ] = None,
+    steps: Annotated[str | None, Option(metavar="A,B", help="Those two steps. By default the last two.")] = None,
+    test: Annotated[Path | None, Option(metavar="FILE", help="Labelled data, on which each step is scored.")] = None,
+    device: o.Device = None,
+    dtype: o.Dtype = None,
+    *,
+    reading: Reading,
+) -> None:
+    """Write one HTML page with the scores over the steps."""
+    for source in sources:
+        for data in (check, test):
+            check_output(output, data=data, model=source)
+    numbers = o.names(steps)
+    if numbers is not None and not all(number.isdecimal() for number in numbers):
+        raise SettingsError(f"--steps is {steps!r}. Give two steps' numbers, as in 1,3.")
+    texts, documents = o.read_texts(check, reading), None if test is None else o.read(test, reading)
+    if texts or documents:
+        o.recognizer()
+
+    from ..report import write_report
+
+    pair = None if numbers is None else [int(number) for number in numbers]
+    write_report(sources, output, check=texts, steps=pair, test=documents, device=device, dtype=dtype)
+    say(f"Wrote {output}.")

@@ -1,0 +1,121 @@
+"""How far a step still agrees with the one before it. This needs text, but no labels."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..documents import Document, Entity
+from .scoring import Scores, score_documents, score_entities
+
+MIN_EVIDENCE = 30
+CONTEXT = 80
+
+Predictions = Sequence[Sequence[Entity]]
+
+
+def agreement(documents: Sequence[Document], before: Predictions, after: Predictions, labels: Sequence[str]) -> Scores:
+    """Score `after` against `before`, less those of its entities that a gold one of another type overlaps."""
+    return score_entities(unclaimed(documents, before), after, labels)
+
+
+def unclaimed(documents: Sequence[Document], predictions: Predictions) -> Predictions:
+    kept = []
+    for document, found in zip(documents, predictions, strict=True):
+        gold = _labels_by_offset(document.entities)
+        kept.append([e for e in found if all(gold.get(at, set()) <= {e.label} for at in range(e.start, e.end))])
+    return kept
+
+
+def compare_steps(before: Predictions, after: Predictions, old: Sequence[str], new: Sequence[str]) -> dict[str, Any]:
+    """Counts only, and no text. An old type's `agreement` is an F1, or None where there is no evidence."""
+    taken: dict[str, Counter[str]] = {label: Counter() for label in old}
+    for earlier, later in zip(before, after, strict=True):
+        kept, takers = set(map(_key, later)), _labels_by_offset([e for e in later if e.label in new])
+        for lost in (entity for entity in earlier if _key(entity) not in kept):
+            taken[lost.label].update({label for at in range(lost.start, lost.end) for label in takers.get(at, ())})
+    fired = Counter(entity.label for found in after for entity in found)
+    return {
+        "texts": len(before),
+        "old": {
+            label: {
+                "agreement": counts.f1 if counts.support >= MIN_EVIDENCE else None,
+                "mentions": counts.support,
+                "taken_by": dict(sorted(taken[label].items(), key=lambda pair: (-pair[1], pair[0]))),
+            }
+            for label, counts in score_entities(before, after, old).per_label.items()
+        },
+        "firings": {label: fired[label] for label in new},
+    }
+
+
+def true_scores(
+    documents: Sequence[Document], before: Predictions, after: Predictions, old: Sequence[str]
+) -> dict[str, dict[str, float]]:
+    """F1 before and after, for the old types that the documents are annotated for."""
+    earlier, later = (score_documents(documents, found, old).per_label for found in (before, after))
+    return {
+        label: {"before": counts.f1, "after": later[label].f1, "support": counts.support}
+        for label, counts in earlier.items()
+        if counts.support
+    }
+
+
+def gate_failures(old: Mapping[str, Mapping[str, Any]], max_forgetting: float) -> dict[str, str]:
+    """The types that a gate refuses, and why. `old` is that of `compare_steps`."""
+    failures = {}
+    for label, facts in old.items():
+        if facts["agreement"] is None:
+            failures[label] = f"has no evidence ({facts['mentions']} of the {MIN_EVIDENCE} mentions needed)"
+        elif round(facts["agreement"] + max_forgetting, 12) < 1:
+            failures[label] = f"agrees at {facts['agreement']:.1%}, under {1 - max_forgetting:.1%}"
+    return failures
+
+
+@dataclass(frozen=True)
+class Change:
+    """A stretch of text in which two steps differ, with each one's entities, counted from its start."""
+
+    text: str
+    before: list[Entity]
+    after: list[Entity]
+
+    def to_dict(self) -> dict[str, Any]:
+        found = {"before": self.before, "after": self.after}
+        return {"text": self.text, **{name: [e.to_dict() for e in entities] for name, entities in found.items()}}
+
+
+def changes(texts: Sequence[str], before: Predictions, after: Predictions, labels: Collection[str]) -> Iterator[Change]:
+    """For each text in which the entities of `labels` differ, the first difference and its surroundings."""
+    for text, earlier, later in zip(texts, before, after, strict=True):
+        differing = {_key(e) for e in earlier if e.label in labels} ^ {_key(e) for e in later if e.label in labels}
+        if differing:
+            start, end, *_ = min(differing)
+            start, end = max(start - CONTEXT, 0), end + CONTEXT
+            for entity in sorted([*earlier, *later], key=lambda entity: -entity.start):
+                start = entity.start if entity.start < start < entity.end else start
+            for entity in sorted([*earlier, *later], key=lambda entity: entity.end):
+                end = entity.end if entity.start < end < entity.end else end
+            yield Change(text[start:end], _within(earlier, start, end), _within(later, start, end))
+
+
+def _within(entities: Sequence[Entity], start: int, end: int) -> list[Entity]:
+    return [
+        replace(
+            e, start=e.start - start, end=e.end - start, fragments=tuple((a - start, b - start) for a, b in e.fragments)
+        )
+        for e in entities
+        if start <= e.start and e.end <= end
+    ]
+
+
+def _key(entity: Entity) -> tuple[int, int, str, tuple[tuple[int, int], ...]]:
+    return entity.start, entity.end, entity.label, entity.fragments
+
+
+def _labels_by_offset(entities: Sequence[Entity]) -> dict[int, set[str]]:
+    labels: dict[int, set[str]] = {}
+    for entity in entities:
+        for offset in range(entity.start, entity.end):
+            labels.setdefault(offset, set()).add(entity.label)
+    return labels

@@ -1,0 +1,1 @@
+"""The `tagger` method: an encoder with a tag for each word."""

@@ -1,0 +1,135 @@
+"""Spans as a tag for each word, and back."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from ...data.windows import Distribution, Span, Window
+from ..base import Target
+from .joints import followers
+from .tags import OUTSIDE, TagSet
+
+SURE = 0.9
+Probabilities = list[list[float]]
+"""For each word of a window, the probability of each row."""
+
+
+@dataclass(frozen=True)
+class TaggerCodec:
+    """A word's tag is that of its first token.
+
+    before, after: the special tokens around a text.
+    inherited: the types that came with the checkpoint.
+    """
+
+    tags: TagSet
+    before: Sequence[int]
+    after: Sequence[int]
+    inherited: Collection[str] = ()
+
+    def input_ids(self, window: Window) -> list[int]:
+        return [*self.before, *window.token_ids, *self.after]
+
+    def first_tokens(self, window: Window) -> list[int]:
+        return [len(self.before) + start for start in window.token_starts[:-1]]
+
+    def encode(
+        self,
+        window: Window,
+        gold: Sequence[Span],
+        pseudo: Sequence[Span],
+        *,
+        annotated: Collection[str],
+        taught: Collection[str],
+        separate: bool,
+    ) -> Target:
+        """A word is asked up to two questions, each a softmax over some of the rows. Each is a position.
+
+        The teacher answers the first, on the `taught` types, and the annotation the second. Without `separate` they are
+        one question. A type that is in neither is taught as absent only inside a gold entity or a sure one.
+        """
+        spans = _flat(gold, pseudo)
+        every, old = list(range(len(self.tags.names))), self.tags.rows_of(taught)
+        absent = {False: self.tags.rows_of(annotated), True: self.tags.rows_of(set(self.tags.labels) - set(taught))}
+        tags, covering = [OUTSIDE] * len(window.tokens), dict[int, Span]()
+        for span in spans:
+            tags[span.first : span.last + 1] = self.tags.rows_along(span.label, span.last - span.first + 1)
+            covering.update(dict.fromkeys(range(span.first, span.last + 1), span))
+        golden = set(gold)
+        first, second = [], []
+        for word, tag in enumerate(tags):
+            inside = covering.get(word)
+            if inside in golden:
+                first += [(word, OUTSIDE, old)] if separate and taught and tag not in old else []
+                second.append((word, tag, every))
+                continue
+            others = absent[inside is not None and inside.score >= SURE]
+            if taught:
+                first.append((word, tag, old if separate else sorted({*old, *others})))
+            if len(others) > 1 and (separate or not taught):
+                second.append((word, OUTSIDE, others))
+        questions, tokens = [*first, *second], self.first_tokens(window)
+        places = {word: position for position, (word, _, _) in enumerate(first)}
+        return Target(
+            window,
+            self.input_ids(window),
+            [tag for _, tag, _ in questions],
+            allowed=[rows for _, _, rows in questions],
+            gold=[span for span in spans if span in golden],
+            pseudo=[(s, range(places[s.first], places[s.last] + 1)) for s in spans if s not in golden],
+            lost=[span for span in [*gold, *pseudo] if covering.get(span.first) != span],
+            outputs=[tokens[word] for word, _, _ in questions],
+            asked=dict.fromkeys(range(len(first)), old),
+        )
+
+    def spans(self, window: Window, probabilities: Probabilities) -> list[Span]:
+        """Each word takes its likeliest tag. An entity's score is that of its least likely word."""
+        rows, follows = self._read(window, probabilities)
+        spans: list[Span] = []
+        open_label = None
+        for word, row in enumerate(rows):
+            if follows[word]:
+                if spans and spans[-1].last == word - 1:
+                    spans[-1] = Span(spans[-1].first, word, spans[-1].label, spans[-1].score)
+                continue
+            role, label, score = self.tags.roles[row], self.tags.types[row], probabilities[word][row]
+            if role in ("I", "E", "") and label == open_label:
+                spans[-1] = Span(spans[-1].first, word, label, min(score, spans[-1].score))
+            elif row != OUTSIDE:
+                spans.append(Span(word, word, label, score))
+            open_label = label if role in ("B", "I", "") else None
+        return spans
+
+    def soft_labels(self, target: Target, probabilities: Probabilities) -> dict[int, Distribution]:
+        """The teacher's answers. A word's later pieces are taught to continue it, as the stock pipeline needs."""
+        _, follows = self._read(target.window, probabilities)
+        words: list[list[float]] = []
+        for own, follower in zip(probabilities, follows, strict=True):
+            words.append(self._continued(words[-1]) if follower else own)
+        by_token = dict(zip(self.first_tokens(target.window), words, strict=True))
+        soft: dict[int, Distribution] = {}
+        for position, rows in target.asked.items():
+            weights = {row: max(by_token[(target.outputs or [])[position]][row], 1e-30) for row in rows}
+            total = sum(weights.values())
+            soft[position] = {row: weight / total for row, weight in weights.items()}
+        return soft
+
+    def _read(self, window: Window, probabilities: Probabilities) -> tuple[list[int], list[bool]]:
+        rows = [word.index(max(word)) for word in probabilities]
+        if not self.inherited:
+            return rows, [False] * len(rows)
+        return rows, followers(window, rows, set(self.tags.rows_of(self.inherited)))
+
+    def _continued(self, word: Sequence[float]) -> list[float]:
+        continued = [0.0] * len(word)
+        for row, probability in enumerate(word):
+            continued[self.tags.continuing(row)] += probability
+        return continued
+
+
+def _flat(gold: Sequence[Span], pseudo: Sequence[Span]) -> list[Span]:
+    """Of spans that overlap, a gold one wins, and then the first and longest."""
+    kept: list[Span] = []
+    for span in (span for spans in (gold, pseudo) for span in sorted(spans, key=lambda s: (s.first, -s.last, s.label))):
+        if not any(span.overlaps(other) for other in kept):
+            kept.append(span)
+    return kept

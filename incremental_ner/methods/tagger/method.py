@@ -1,0 +1,214 @@
+"""The `tagger` method. With two heads it is AddNER, and with one ExtendNER (Monaikul et al. 2021)."""
+
+import copy
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from peft import PeftModel
+from transformers import (
+    MODEL_FOR_MASKED_LM_MAPPING,
+    MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING,
+    AutoConfig,
+    AutoModelForTokenClassification,
+    AutoTokenizer,
+    PreTrainedConfig,
+    PreTrainedTokenizerBase,
+)
+
+from ...backbone import Backbone, in_own_memory
+from ...data.windows import Distribution, Reach, Span, Window
+from ...errors import SettingsError
+from ..adapters import TuningOptions, load_adapter, save_adapter
+from ..base import Method, Target
+from ..decoding.greedy import CPU_ENCODER_TOKENS
+from ..decoding.projection import fast_projections
+from ..tokens import NativeWordTokenizer
+from .codec import Probabilities, TaggerCodec
+from .modeling import (
+    NEW_ROW_BIAS,
+    UNUSED_ROW_BIAS,
+    classifier_from,
+    name_rows,
+    repeatable,
+    set_tags,
+    with_lora,
+    without_lora,
+)
+from .tags import OUTSIDE, TagSet, inherited_tags, is_token_classifier
+
+
+@dataclass(frozen=True)
+class TaggerOptions(TuningOptions):
+    heads: str = field(default="separate", metadata={"help": "separate (AddNER) or shared (ExtendNER)."})
+    checkpoint_tags: str = field(default="", metadata={"help": "Names for a checkpoint's tags: O,B-person,I-person."})
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.heads not in ("separate", "shared"):
+            raise SettingsError(f"heads is {self.heads!r}. Choose separate or shared.")
+
+
+class TaggerMethod(Method):
+    """The heads are rows of one linear layer that share the row of O, so the model is always a stock classifier."""
+
+    name = "tagger"
+    options_class = TaggerOptions
+    words_class = NativeWordTokenizer
+    can_export = True
+
+    def __init__(
+        self, model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], options: Any = None
+    ) -> None:
+        super().__init__(model, tokenizer, labels, options)
+        tags = TagSet.of(model.config)
+        if tags.labels != self.labels:
+            raise SettingsError(f"The labels are {list(labels)}, but the model has {list(tags.labels)}.")
+        probe = tokenizer("a", return_special_tokens_mask=True)
+        ids, special = probe["input_ids"], probe["special_tokens_mask"]
+        before, after = ids[: special.index(0)], ids[len(ids) - special[::-1].index(0) :]
+        self.codec = TaggerCodec(tags, before, after, model.config.inherited_types)
+
+    @classmethod
+    def training_defaults(cls, options: Any) -> dict[str, Any]:
+        return {
+            "learning_rate": 5e-4 if options.tuning == "lora" else 5e-5,
+            "per_device_train_batch_size": 16,
+            "num_train_epochs": 8,
+            "distillation": True,
+            "distillation_temperature": 2.0,
+            "made_up_rehearsal": 1.0,
+            "negative_copies": 0.0,
+            "list_copies": 0.0,
+        }
+
+    @classmethod
+    def paper_recipe(cls, *, types_a_step: int) -> dict[str, Any]:
+        return {"label_augmentation": False, "distillation": True, "self_entropy": False}
+
+    @classmethod
+    def suits(cls, config: PreTrainedConfig) -> bool:
+        is_encoder = type(config) in MODEL_FOR_MASKED_LM_MAPPING and not config.is_encoder_decoder
+        return type(config) in MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING and (is_encoder or is_token_classifier(config))
+
+    @classmethod
+    def inherited_labels(cls, config: PreTrainedConfig, options: Any) -> tuple[str, ...]:
+        return inherited_tags(config, options.checkpoint_tags)[0].labels
+
+    @classmethod
+    def from_backbone(cls, backbone: Backbone, options: Any) -> Self:
+        config, tokenizer = backbone.config(), _tokenizer(backbone)
+        tags, rows = inherited_tags(config, options.checkpoint_tags)
+        model = classifier_from(backbone, config)
+        own = getattr(config, "inherited_types", tags.labels)  # A model that we exported says which they are.
+        model.config.inherited_types = [label for label in own if label in tags.labels]
+        with repeatable():
+            set_tags(model, tags.completed(), kept=rows or [OUTSIDE], bias=UNUSED_ROW_BIAS)
+            if rows and options.tuning == "lora":
+                model = with_lora(model, options.lora_rank, {})
+        return cls(model.eval(), tokenizer, tags.labels, options)
+
+    @classmethod
+    def load(cls, folder: Path, backbone: Backbone, labels: Sequence[str], options: Any) -> Self:
+        if options.tuning == "lora":
+            saved = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+            base = classifier_from(backbone, backbone.config())
+            base.config.inherited_types = saved.inherited_types
+            set_tags(base, TagSet.of(saved), kept=[OUTSIDE], bias=0.0)
+            return cls(load_adapter(base, folder), _tokenizer(backbone), labels, options)
+        model = AutoModelForTokenClassification.from_pretrained(
+            folder, use_safetensors=True, dtype=torch.float32, trust_remote_code=False
+        )
+        return cls(
+            in_own_memory(model), AutoTokenizer.from_pretrained(folder, trust_remote_code=False), labels, options
+        )
+
+    def save(self, folder: Path) -> None:
+        if isinstance(self.model, PeftModel):
+            save_adapter(self.model, folder)
+            self.model.config.save_pretrained(folder)
+        else:
+            self.model.save_pretrained(folder)
+            self.tokenizer.save_pretrained(folder)
+
+    def export(self, folder: Path) -> None:
+        model = copy.deepcopy(self.model)
+        model = model.merge_and_unload() if isinstance(model, PeftModel) else model
+        name_rows(model, self.codec.tags.as_bio())
+        model.save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)
+
+    def extended(self, new_labels: Sequence[str]) -> Self:
+        model = copy.deepcopy(self.model).float()
+        model, carried = without_lora(model) if isinstance(model, PeftModel) else (model, {})
+        tags = self.codec.tags
+        set_tags(model, tags.with_types(new_labels), kept=range(len(tags.names)), bias=NEW_ROW_BIAS, noise=0.02)
+        model.requires_grad_(True)
+        model.get_input_embeddings().requires_grad_(self.options.train_word_embeddings)
+        if self.options.tuning == "lora":
+            model = with_lora(model, self.options.lora_rank, carried)
+        return type(self)(model, self.tokenizer, [*self.labels, *new_labels], self.options)
+
+    def prepare_for_prediction(self, device: torch.device, dtype: torch.dtype | None = None) -> None:
+        if isinstance(self.model, PeftModel):
+            self.model, self.exact = self.model.merge_and_unload(), False
+        super().prepare_for_prediction(device, dtype)
+
+    @property
+    def window_budget(self) -> int:
+        positions = getattr(self.model.config, "max_position_embeddings", 0)
+        # RoBERTa and its kin count positions from 2.
+        room = positions - 2 - len(self.codec.before) - len(self.codec.after)
+        return min(self.options.window_tokens, room) if room > 0 else self.options.window_tokens
+
+    def reach_after(self, texts: Sequence[str]) -> Reach | None:
+        """What a checkpoint learned to read is unknown, and a few short examples must not narrow it."""
+        return None if self.codec.inherited else super().reach_after(texts)
+
+    def encode(self, window: Window, gold: Sequence[Span], pseudo: Sequence[Span] = ()) -> Target:
+        taught = {span.label for span in pseudo}
+        return self.codec.encode(window, gold, pseudo, annotated=self.labels, taught=taught, separate=False)
+
+    def encode_partial(
+        self,
+        window: Window,
+        gold: Sequence[Span],
+        pseudo: Sequence[Span],
+        *,
+        annotated: Collection[str],
+        taught: Collection[str],
+    ) -> Target:
+        separate = self.options.heads == "separate"
+        return self.codec.encode(window, gold, pseudo, annotated=annotated, taught=taught, separate=separate)
+
+    def predict(self, windows: Sequence[Window]) -> list[list[Span]]:
+        return [self.codec.spans(*pair) for pair in zip(windows, self._probabilities(windows), strict=True)]
+
+    def soft_labels(self, targets: Sequence[Target]) -> list[dict[int, Distribution]]:
+        probabilities = self._probabilities([target.window for target in targets])
+        return [self.codec.soft_labels(*pair) for pair in zip(targets, probabilities, strict=True)]
+
+    @torch.no_grad()
+    def _probabilities(self, windows: Sequence[Window]) -> list[Probabilities]:
+        """A CPU is fastest on a few rows at a time, each with only their own padding."""
+        rows, device = [self.codec.input_ids(window) for window in windows], self.model.device
+        size = max(CPU_ENCODER_TOKENS // max(map(len, rows)), 1) if device.type == "cpu" else len(rows)
+        tokens = []
+        for first in range(0, len(rows), size):
+            inputs = {name: tensor.to(device) for name, tensor in self.pad_inputs(rows[first : first + size]).items()}
+            with fast_projections(self.model):
+                logits = self.model(**inputs).logits
+            tokens += logits.float().softmax(-1).cpu().unbind()
+        return [row[self.codec.first_tokens(window)].tolist() for row, window in zip(tokens, windows, strict=True)]
+
+
+def _tokenizer(backbone: Backbone) -> PreTrainedTokenizerBase:
+    """We put a space before a text's first word too. Saved with this setting, the stock pipeline does the same."""
+    tokenizer = backbone.tokenizer()
+    if getattr(tokenizer, "add_prefix_space", None) is False and tokenizer.tokenize("a") != tokenizer.tokenize(" a"):
+        tokenizer = backbone.load(AutoTokenizer, trust_remote_code=False, add_prefix_space=True)
+    if tokenizer.pad_token is None:
+        tokenizer.pad_token = tokenizer.eos_token
+    return tokenizer

@@ -1,0 +1,60 @@
+"""What the page needs a model to run for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ..documents import Document
+from ..errors import SettingsError
+from ..evaluation.retention import Change, changes, compare_steps
+from ..evaluation.scoring import check_scorable, score_documents
+from ..recognizer import IncrementalNER
+from ..storage.folder import SET_ASIDE, holder_of
+from .runs import Run
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`counts` is that of `compare_steps`. Changes of old types come first."""
+
+    steps: tuple[int, int]
+    counts: dict[str, Any]
+    changes: list[Change]
+
+
+def scored_on(run: Run, documents: Sequence[Document], **running: Any) -> Run:
+    check_scorable(documents, run.labels)
+    steps = []
+    for number, step in enumerate(run.steps, start=1):
+        ner = _open(run, number, **running)
+        scores = score_documents(documents, ner.predict_many(document.text for document in documents), ner.labels)
+        steps.append(replace(step, f1={k: c.f1 for k, c in scores.per_label.items()}, micro_f1=scores.micro_f1))
+    return replace(run, steps=steps, scored_on=f"{len(documents):,} test documents", setting="The test documents")
+
+
+def compare(run: Run, texts: Sequence[str], steps: Sequence[int] | None, **running: Any) -> Comparison:
+    last = len(run.steps)
+    pair = (last - 1, last) if steps is None else tuple(sorted(steps))
+    if len(pair) != 2 or not 1 <= pair[0] < pair[1] <= last:
+        raise SettingsError(f"A check compares two steps, as in 1,2, and {run.name} ends at step {last}.")
+    (old, before), (known, after) = (_found(_open(run, number, **running), texts) for number in pair)
+    new = known[len(old) :]
+    kept = [n for n in range(len(texts)) if not any(changes([texts[n]], [before[n]], [after[n]], old))]
+    added = changes([texts[n] for n in kept], [before[n] for n in kept], [after[n] for n in kept], new)
+    return Comparison(
+        (pair[0], pair[1]), compare_steps(before, after, old, new), [*changes(texts, before, after, old), *added]
+    )
+
+
+def _found(ner: IncrementalNER, texts: Sequence[str]) -> tuple[Sequence[str], Any]:
+    return ner.labels, list(ner.predict_many(texts))
+
+
+def _open(run: Run, step: int, **running: Any) -> IncrementalNER:
+    """The steps that led to a set-aside one lie in the model that it was set aside from."""
+    if run.model is None:
+        raise SettingsError(f"{run.name} has no model beside its results, so nothing can be run. Give a model.")
+    place = Path(run.model).resolve()
+    elsewhere = place.parent.name == SET_ASIDE and step < len(run.steps)
+    return IncrementalNER.from_pretrained(holder_of(place, step) if elsewhere else run.model, step=step, **running)

@@ -1,0 +1,86 @@
+"""The page. Its template escapes every value, and it has no script and loads nothing."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ..data.rows import as_documents
+from ..documents import Document
+from ..errors import SettingsError
+from ..evaluation.retention import MIN_EVIDENCE
+from ..files import write_text
+from ..training.rehearsal import as_texts
+from . import drawing
+from .runs import Run, read_run
+
+MAX_CHANGES = 100
+
+
+def write_report(
+    sources: str | Path | Sequence[str | Path],
+    output: str | Path,
+    *,
+    check: Iterable[str | Document] | None = None,
+    steps: Sequence[int] | None = None,
+    test: Iterable[Document] | None = None,
+    device: Any = None,
+    dtype: Any = None,
+) -> None:
+    """Write one HTML file about models, or about the results.json of experiments.
+
+    check: unlabelled texts. The page shows, and so contains, those that changed between two `steps`, by default the
+        last two.
+    test: labelled documents, on which every step is scored. Without them a model shows the scores that it recorded.
+    """
+    if Path(output).suffix.lower() not in (".html", ".htm"):
+        raise SettingsError(f"A report is a web page, so end its name in .html, unlike {output}.")
+    if steps is not None and check is None:
+        raise SettingsError("steps says which two steps check compares. Give check some text, or leave steps out.")
+    runs = [read_run(source) for source in ([sources] if isinstance(sources, str | Path) else sources)]
+    if not runs:
+        raise SettingsError("There is nothing to report on. Give a model or a results.json.")
+    comparisons: list[Any] = [None] * len(runs)
+    if check is not None or test is not None:
+        from .measuring import compare, scored_on  # Only these need torch.
+
+        if check is not None:
+            texts = as_texts(check, name="check")
+            comparisons = [compare(run, texts, steps, device=device, dtype=dtype) for run in runs]
+        if test is not None:
+            documents = as_documents(test)
+            runs = [scored_on(run, documents, device=device, dtype=dtype) for run in runs]
+    sections = [_section(run, comparison) for run, comparison in zip(runs, comparisons, strict=True)]
+    write_text(Path(output), _template().render(groups=_groups(runs), sections=sections))
+
+
+def _groups(runs: Sequence[Run]) -> list[dict[str, Any]]:
+    """Runs of one setting side by side, each method before its baselines."""
+    groups = []
+    for setting in dict.fromkeys(run.setting for run in runs if run.setting):
+        alike = sorted((run for run in runs if run.setting == setting), key=lambda r: (r.method, r.baseline or ""))
+        series = [(run.title, [step.micro_f1 for step in run.steps], bool(run.baseline)) for run in alike]
+        steps = max(len(run.steps) for run in alike)
+        groups.append({"setting": setting, "runs": alike, "chart": drawing.chart(series), "steps": steps})
+    return groups
+
+
+def _section(run: Run, comparison: Any) -> dict[str, Any]:
+    series = [(label, [step.f1.get(label) for step in run.steps], False) for label in run.labels]
+    hues = {label: drawing.hue(number) for number, label in enumerate(run.labels)}
+    return {"run": run, "chart": drawing.chart(series), "hues": hues, "comparison": comparison}
+
+
+def _template() -> Any:
+    environment = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["percent"] = lambda score: "" if score is None else f"{100 * score:.1f}"
+    return environment.get_template(
+        "page.html.j2", globals={"draw": drawing, "max_changes": MAX_CHANGES, "min_evidence": MIN_EVIDENCE}
+    )

@@ -1,0 +1,120 @@
+"""A model or a results.json, as the scores that the page shows."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from ..errors import DataError
+from ..evaluation.scoring import forgetting
+from ..storage.history import MANIFEST
+from ..storage.history import Step as SavedStep
+from ..storage.hub import locate
+
+RESULTS = "results.json"
+
+
+@dataclass(frozen=True)
+class Step:
+    """f1 and agreement map a type to its score, where that was measured."""
+
+    labels: Sequence[str]
+    f1: Mapping[str, float]
+    micro_f1: float | None = None
+    agreement: Mapping[str, float | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Run:
+    """setting: runs that share it can be compared. model: where its steps can be opened, if anywhere."""
+
+    name: str
+    method: str
+    backbone: str
+    steps: Sequence[Step]
+    scored_on: str
+    model: str | None
+    setting: str = ""
+    baseline: str | None = None
+    finished: bool = True
+
+    @property
+    def title(self) -> str:
+        return f"{self.method}{f', {self.baseline} baseline' if self.baseline else ''} ({self.name})"
+
+    @property
+    def labels(self) -> list[str]:
+        return list(dict.fromkeys(label for step in self.steps for label in (*step.labels, *step.f1)))
+
+    @property
+    def mean_micro_f1(self) -> float:
+        return fmean(step.micro_f1 or 0.0 for step in self.steps)
+
+    @property
+    def forgetting(self) -> float | None:
+        return forgetting([step.f1 for step in self.steps])
+
+
+def read_run(source: str | Path) -> Run:
+    path = Path(source)
+    if path.is_dir() and not (path / MANIFEST).exists() and (path / RESULTS).exists():
+        path /= RESULTS
+    if path.name == MANIFEST:
+        return _model(path.parent)
+    return _results(path) if path.is_file() or path.suffix.lower() == ".json" else _model(source)
+
+
+def _model(source: str | Path) -> Run:
+    history = locate(source).history().at(None, name=source)
+    scores = [_recorded(step) for step in history.steps]
+    for earlier, step in zip(scores, history.steps[1:], strict=False):
+        for label, f1 in (step.check or {}).get("true_f1", {}).items():
+            earlier.setdefault(label, f1["before"])
+    steps = [Step(step.labels, f1, None, step.retention) for step, f1 in zip(history.steps, scores, strict=True)]
+    name = Path(source).resolve().name if Path(source).exists() else str(source)
+    backbone = Path(history.backbone.name).name if history.backbone.is_local else history.backbone.name
+    return Run(name, history.method, backbone, steps, "each step's own dev or held-out documents", str(source))
+
+
+def _recorded(step: SavedStep) -> dict[str, float]:
+    taught = {label: scores["f1"] for label, scores in (step.scores or {}).get("per_label", {}).items()}
+    return {**{label: f1["after"] for label, f1 in (step.check or {}).get("true_f1", {}).items()}, **taught}
+
+
+def _results(path: Path) -> Run:
+    try:
+        results = json.loads(path.read_bytes())
+        settings = results["settings"]
+        steps = [Step([*map(str, s["labels"])], _f1(s), float(s["micro_f1"])) for s in results["steps"]]
+        run = Run(
+            name=path.resolve().parent.name if path.name == RESULTS else path.stem,
+            method=str(settings["method"]),
+            backbone=Path(settings["model_name_or_path"]).name,
+            steps=steps,
+            scored_on=f"the {settings['score_on']} file",
+            model=str(path.parent / "model") if (path.parent / "model" / MANIFEST).exists() else None,
+            setting=_setting(settings),
+            baseline=settings["baseline"] and str(settings["baseline"]),
+            finished=bool(results["finished"]),
+        )
+    except OSError as error:
+        raise DataError(f"{path} cannot be read: {error.strerror}.") from None
+    except (AttributeError, KeyError, RecursionError, TypeError, ValueError):
+        raise DataError(f"{path} is not the {RESULTS} of run_cner.py. Give one of those, or a model.") from None
+    if not steps:
+        raise DataError(f"{path} has no finished step yet. Wait for one, or leave the file out.")
+    return run
+
+
+def _f1(step: Mapping[str, Any]) -> dict[str, float]:
+    return {label: float(scores["f1"]) for label, scores in step["per_label"].items()}
+
+
+def _setting(settings: Mapping[str, Any]) -> str:
+    data = settings["dataset"] or Path(settings["data_dir"]).name
+    parts = [data, settings["protocol"], f"{100 * settings['train_fraction']:g}% of the training data"]
+    parts += [f"order {settings['order']}"] * bool(settings["order"])
+    parts += [f"{settings['max_predict_samples']} sentences"] * bool(settings["max_predict_samples"])
+    return ", ".join([*parts, f"scored on {settings['score_on']}"])

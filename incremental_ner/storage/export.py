@@ -1,0 +1,58 @@
+"""One step as a folder that needs no other, and no network."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from transformers.utils import cached_file
+
+from ..backbone import Backbone
+from ..errors import ModelError
+from ..files import write_errors
+from ..methods import Method, method_named
+from .folder import Origin, copy_steps
+from .history import OWN_BACKBONE, History
+
+_CONFIGS_AND_VOCABULARIES = (".json", ".txt", ".model")
+
+
+def export(origins: Sequence[Origin], history: History, exact: Callable[[], Method], output: Path) -> None:
+    """`output` appears whole or not at all. `exact` gives the last step as it was saved."""
+    if not history.steps:
+        raise ModelError("The model has no step to export. Call learn first.")
+    check_new_folder(output)
+    output = output.resolve()
+    with write_errors(output):
+        output.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".", suffix=".pending", dir=output.parent) as scratch:
+            (pending := Path(scratch, output.name)).mkdir()
+            if method_named(history.method).can_export:
+                exact().export(pending)
+            else:
+                _with_backbone(origins, history, pending)
+            for file in pending.glob("*.safetensors"):  # safetensors lets only the owner read.
+                file.chmod(pending.stat().st_mode & 0o666)
+            pending.replace(output)
+
+
+def check_new_folder(output: Path) -> None:
+    if output.exists() and (not output.is_dir() or any(output.iterdir())):
+        raise ModelError(f"{output} exists already, and export replaces nothing. Choose a new folder.")
+
+
+def _with_backbone(origins: Sequence[Origin], history: History, folder: Path) -> None:
+    """A model folder with every step's record, the last one's weights, and the backbone if those are an adapter."""
+    earlier = (replace(step, weights={}, files=[]) for step in history.steps[:-1])
+    history = replace(history, steps=(*earlier, history.steps[-1]))
+    copy_steps(origins, folder, history)
+    if not any(name.startswith("adapter") for name in history.steps[-1].weights):
+        return
+    backbone, inside = history.backbone, folder / OWN_BACKBONE
+    source = Path(cached_file(backbone.name, "config.json", revision=backbone.revision)).parent
+    weights = [*source.glob("*.safetensors")] or [*source.glob("pytorch_model*.bin")]
+    inside.mkdir()
+    for file in [*weights, *(path for path in source.iterdir() if path.suffix in _CONFIGS_AND_VOCABULARIES)]:
+        shutil.copyfile(file, inside / file.name)
+    replace(history, backbone=Backbone(str(inside))).write(folder)

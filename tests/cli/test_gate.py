@@ -1,0 +1,93 @@
+"""The check and the gate, through the command."""
+
+import json
+
+import pytest
+
+from incremental_ner import Document, Entity, IncrementalNER, StepRefusedError, read_history
+from tests.tiny import NAMES, QUICK, labelled, toy_documents, write_jsonl
+
+NEWS = toy_documents(120, seed=7)
+
+
+def people_as(label):
+    """A step that takes every mention of an old type."""
+    documents = toy_documents(100)
+    return [
+        Document(d.text, [Entity(e.start, e.end, label) for e in d.entities if e.label == "person"]) for d in documents
+    ]
+
+
+@pytest.fixture
+def learn(classifier, run, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "incremental_ner.methods.TaggerMethod.training_defaults",
+        lambda *_: {"learning_rate": 1e-2, "distillation": True},
+    )
+    (tmp_path / "news.txt").write_text("\n".join(f"{document.text} ." for document in NEWS))
+
+    def command(documents, *flags):
+        data = write_jsonl(tmp_path / "data.jsonl", documents)
+        return run("learn", tmp_path / "model", data, "--backbone", classifier, "--epochs", 6, *flags)
+
+    return command
+
+
+def test_a_harmless_step_passes_and_shows_true_f1(learn, tmp_path):
+    dev = write_jsonl(tmp_path / "dev.jsonl", labelled("city", 20, seed=3))
+    flags = ["--check", tmp_path / "news.txt", "--max-forgetting", 0.02, "--dev", dev]
+    code, out, _ = learn(labelled("drug", 100), *flags, "--json")
+    result = json.loads(out)
+    assert (code, result["retention"], result["scores"]["micro_f1"]) == (0, {"person": 1.0, "city": 1.0}, 1.0)
+    words = " ".join({document.text for document in NEWS}).split()
+    assert result["check"]["old"]["city"]["mentions"] == sum(word in NAMES["city"] for word in words)
+    assert result["check"]["firings"] == {"drug": sum(word in NAMES["drug"] for word in words)}
+    assert [(label, f1["before"], f1["after"]) for label, f1 in result["check"]["true_f1"].items()] == [("city", 1, 1)]
+    assert "F1 before" in learn(labelled("drug", 100), *flags)[1]
+
+
+@pytest.mark.parametrize("way", ["again", "rollback"])
+def test_a_refused_step_can_be_examined_and_accepted_without_training(learn, run, way, tmp_path, monkeypatch):
+    model, documents = tmp_path / "model", people_as("<b>star\x1b[2J")
+    code, out, err = learn(documents, "--check", tmp_path / "news.txt", "--max-forgetting", 0.1)
+    assert code == 3 and "person agrees at 0.0%, under 90.0%" in err and "city agrees" not in err
+    assert "<b>star\\x1b[2J" in out and "Before:" in out and "\x1b" not in out + err
+    history = read_history(model)
+    (aside,) = history["set_aside"]
+    assert history["labels"] == ["person", "city"] and aside["check"]["refused"] == ["person"]
+    assert aside["check"]["old"]["person"]["taken_by"] == {
+        "<b>star\x1b[2J": aside["check"]["old"]["person"]["mentions"]
+    }
+    place = model / "set-aside" / aside["id"]
+    assert "Oslo" not in (place / "incremental_ner.json").read_text()
+    assert run("report", place, "--check", tmp_path / "news.txt", "--output", tmp_path / "page.html")[0] == 0
+
+    monkeypatch.setattr("incremental_ner.learning.train_step", None)
+    assert learn(documents, "--check", tmp_path / "news.txt", "--max-forgetting", 0.5)[0] == 3
+    assert (learn(documents) if way == "again" else run("rollback", model, aside["id"]))[0] == 0
+    history = read_history(model)
+    assert (history["steps"][1]["id"], history["set_aside"], place.exists()) == (aside["id"], [], False)
+    assert IncrementalNER.from_pretrained(model).predict("we saw Ida")[0].label.startswith("<b>star")
+
+
+def test_no_evidence_is_refused_and_is_said_before_training(learn):
+    code, out, err = learn(labelled("drug", 100), "--max-forgetting", 1)
+    assert code == 3 and out.count("no evidence") == 2
+    assert err.index("The gate will refuse") < err.index("Learning")
+
+
+def test_in_python_a_refusal_leaves_the_model_as_it_was(classifier, monkeypatch):
+    ner, texts = IncrementalNER.from_backbone(classifier), [f"{document.text} ." for document in NEWS]
+    with pytest.raises(StepRefusedError) as refusal:
+        ner.learn(people_as("star"), check=texts, max_forgetting=0.1, **QUICK)
+    assert ner.labels == ("person", "city") and refusal.value.result["retention"]["person"] < 0.9
+    monkeypatch.setattr("incremental_ner.learning.train_step", None)
+    assert ner.learn(people_as("star"), **QUICK)["id"] == refusal.value.result["id"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"), [(["--max-forgetting", 5], "from 0 to 1"), (["--rehearse", "gone.txt"], "gone.txt")]
+)
+def test_bad_flags_are_refused_before_anything_is_written(learn, flags, message, tmp_path):
+    code, _, err = learn(labelled("drug"), *flags)
+    assert code == 2 and message in err and not (tmp_path / "model").exists()

@@ -1,0 +1,82 @@
+import json
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+
+from incremental_ner import Document, Entity, IncrementalNER, write_report
+from tests.tiny import QUICK, labelled, toy_documents, write_jsonl
+
+RESULTS = Path(__file__).parents[1] / "benchmarks/results/conll2003-fg1-pg1-10pct"
+HOSTILE = '"><script>alert(1)</script>'
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.attributes, self.rows, self.in_cell = set(), set(), [], False
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes.update(name for name, _ in attributes)
+        if tag == "tr":
+            self.rows.append([])
+        elif tag in ("td", "th"):
+            self.rows[-1].append("")
+            self.in_cell = True
+
+    def handle_endtag(self, tag):
+        self.in_cell = self.in_cell and tag not in ("td", "th")
+
+    def handle_data(self, data):
+        if self.in_cell:
+            self.rows[-1][-1] += data
+
+
+def test_results_stand_beside_their_baselines(run, tmp_path):
+    files = sorted(RESULTS.rglob("*.json"))
+    assert run("report", *files, "--output", tmp_path / "page.html")[0] == 0
+    rows = Page(tmp_path / "page.html").rows
+    assert [row[0].partition(" (")[0] for row in rows[1:4]] == ["pointer", "pointer, naive baseline", "prefix"]
+    assert rows[1][1:] == ["bart-base", "54.0", "56.4", "64.2", "67.7", "60.6", "2.7"]
+    assert ["person", "", "", "", "76.7"] in rows
+
+
+def test_a_model_is_scored_and_compared_and_users_text_stays_text(classifier, tmp_path):
+    documents = [Document(d.text, [Entity(e.start, e.end, HOSTILE) for e in d.entities]) for d in labelled("drug", 100)]
+    IncrementalNER.from_backbone(classifier).learn(documents, save_to=tmp_path / "model", **QUICK)
+    texts = ["we saw Ida", "Ida took aspirin <img src=x onerror=alert(1)>"]
+    write_report(tmp_path / "model", tmp_path / "page.html", check=texts, test=toy_documents(30, seed=9))
+    page = Page(tmp_path / "page.html")
+    assert not page.tags & {"script", "img", "link"} and not page.attributes & {"src", "href", "onerror"}
+    assert ["person", "100.0", "100.0"] in page.rows and ["person", "no evidence"] in [row[:2] for row in page.rows]
+    before, after = (row[1] for row in page.rows if row[0] in ("Step 1", "Step 2"))
+    assert before.startswith("Idaperson took aspirin <") and after.startswith(f"Idaperson took aspirin{HOSTILE} <")
+    assert "<script>" not in (tmp_path / "model" / "README.md").read_text()
+
+
+def test_a_model_alone_shows_what_it_recorded(learned, run, tmp_path):
+    assert run("report", learned[1], "--output", tmp_path / "page.html")[0] == 0
+    rows, result = Page(tmp_path / "page.html").rows, learned[2]
+    assert ["city", "", f"{100 * result['scores']['micro_f1']:.1f}"] in rows
+    assert ["person", "", f"{100 * result['retention']['person']:.1f}"] in rows
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["other.json"], "is not the results.json"),
+        (["gone.json"], "gone.json cannot be read"),
+        (["model", "--steps", "1,2"], "leave steps out"),
+        (["model", "--check", "news.jsonl", "--steps", "1,3"], "ends at step 2"),
+        (["model", "--check", "news.jsonl", "--steps", "last"], "as in 1,3"),
+        ([next(RESULTS.rglob("*.json")), "--check", "news.jsonl"], "no model beside"),
+    ],
+)
+def test_what_cannot_be_reported_is_named(model, run, words, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("other.json").write_text(json.dumps({"steps": 3}))
+    write_jsonl(Path("news.jsonl"), toy_documents(3))
+    code, _, err = run("report", *words, "--output", "page.html")
+    assert code == 2 and message in err and not Path("page.html").exists()
