@@ -1,0 +1,66 @@
+"""Each trial's data. The draws are fixed, so that all rows and seeds get the same sentences."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from incremental_ner import Document, read_documents
+
+LABELS = {"restaurant": ["Dish", "Cuisine", "Hours"], "date": ["DATE"]}
+OLD_NAMES = {"person": "PER", "organisation": "ORG", "location": "LOC", "misc": "MISC"}
+TRAINED, REHEARSAL, CHECKED, SCORED = 300, 375, 2000, 1200
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """new_test and old_test score the new and the old types. `learn` holds out a fifth of `rehearsal`."""
+
+    labels: list[str]
+    train: list[Document]
+    new_test: list[Document]
+    old_test: list[Document]
+    rehearsal: list[str]
+    check: list[str]
+
+
+def trial_named(name: str, corpora: Path, *, dev: bool) -> Trial:
+    """With `dev`, the new types are scored on unused training sentences, and the old ones on CoNLL's dev file.
+
+    Its training file would not do, because the checkpoint has learned that by heart.
+    """
+    labels, folder = LABELS[name], corpora / ("mit-restaurant" if name == "restaurant" else "ontonotes5")
+    ontonotes = _shuffled(read_documents(corpora / "ontonotes5/train.txt"))
+    rehearsal, pool = ontonotes[:REHEARSAL], ontonotes[REHEARSAL:]
+    if name == "restaurant":
+        pool = _shuffled(read_documents(folder / "train.txt"))
+    spare, pool = pool[:SCORED], [document.restricted_to(labels) for document in pool[SCORED:]]
+    train = pool[:TRAINED]
+    if name == "date":  # At random, 300 sentences would have some 50 dates.
+        half = TRAINED // 2
+        train = [*[d for d in pool if d.entities][:half], *[d for d in pool if not d.entities][:half]]
+    new_test = spare if dev else _shuffled(read_documents(folder / "test.txt"))[:SCORED]
+    news = conll(corpora, "dev")
+    return Trial(
+        labels,
+        train,
+        [document.restricted_to(labels) for document in new_test],
+        news[CHECKED:][:SCORED] if dev else conll(corpora, "test")[:SCORED],
+        [document.text for document in rehearsal],
+        [document.text for document in news[:CHECKED]],
+    )
+
+
+def conll(corpora: Path, split: str) -> list[Document]:
+    """Shuffled, and with the types' names as dslim/bert-base-NER has them."""
+    documents = _shuffled(read_documents(corpora / f"conll2003/{split}.txt"))
+    return [
+        Document(d.text, [replace(e, label=OLD_NAMES.get(e.label, e.label)) for e in d.entities]) for d in documents
+    ]
+
+
+def _shuffled(items: Sequence[Item]) -> list[Item]:
+    return random.Random(0).sample(items, len(items))
