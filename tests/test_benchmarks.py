@@ -7,15 +7,17 @@ import pytest
 import torch
 from transformers import BartConfig, T5Config
 
+from benchmarks.added_types import __main__ as added_types
+from benchmarks.added_types import trials
 from benchmarks.real_files import breakdown
-from benchmarks.speed import data_size, inputs, prediction, scale, steps, timing, training
+from benchmarks.speed import data_size, inputs, prediction, scale, steps, tagger, timing, training
 from benchmarks.speed.baseline import in_file_order, through_generate
 from benchmarks.speed.fixed_outputs import with_gold_outputs
 from incremental_ner import Document, Entity, IncrementalNER
 from incremental_ner.data.demo_corpus import demo_corpus
 from incremental_ner.inference import predict_texts
 from incremental_ner.training import trainer
-from tests.tiny import start, toy_documents
+from tests.tiny import NAMES, save_classifier, start, toy_documents, write_conll
 
 DOCUMENTS = toy_documents(12, seed=5)
 TEXTS = [document.text for document in DOCUMENTS]
@@ -148,3 +150,61 @@ def test_inner_outer_and_discontinuous_entities_are_scored_apart():
     scores = breakdown([Document("a b c d e f", [outer, inner, joined])], [[outer, Entity(6, 11, "a")]], ["a", "b"])
     assert (scores["inner"], scores["outer"]) == ({"recall": 0, "support": 1}, {"recall": 0.5, "support": 2})
     assert (scores["discontinuous"]["support"], scores["discontinuous"]["predicted"]) == (1, 0)
+
+
+@pytest.fixture
+def corpora(tmp_path):
+    """The toy language under the real corpora's names, with drugs as dates."""
+    names = {"person": "person", "city": "location", "drug": "DATE"}
+    for seed, file in enumerate(
+        ["conll2003/train", "conll2003/dev", "conll2003/test", "ontonotes5/train", "ontonotes5/test"]
+    ):
+        kept = ["drug"] if "ontonotes" in file else ["person", "city"]
+        documents = [
+            Document(
+                f"{d.text} {seed}.{d.id}",
+                [Entity(e.start, e.end, names[e.label]) for e in d.entities if e.label in kept],
+            )
+            for d in toy_documents(300 if "ontonotes" in file else 120, seed)
+        ]
+        (tmp_path / file).parent.mkdir(exist_ok=True)
+        write_conll(tmp_path / f"{file}.txt", documents)
+    tag_of = {name: f"B-{tag}" for label, tag in (("person", "PER"), ("city", "LOC")) for name in NAMES[label]}
+    save_classifier(tmp_path / "theirs", ["O", "B-PER", "B-LOC"], {**tag_of, **dict.fromkeys("0123456789", "O")})
+    return tmp_path
+
+
+def test_the_trial_of_added_types_keeps_its_data_apart_and_shows_the_naive_loss(corpora, bert, monkeypatch, capsys):
+    for name, count in {"TRAINED": 80, "REHEARSAL": 20, "CHECKED": 80, "SCORED": 40}.items():
+        monkeypatch.setattr(trials, name, count)
+    trial = trials.trial_named("date", corpora, dev=True)
+    texts = (
+        [d.text for part in (trial.train, trial.new_test, trial.old_test) for d in part] + trial.rehearsal + trial.check
+    )
+    assert len(set(texts)) == len(texts) == 260
+    flags = ["date", corpora, "--output", corpora / "out", "--model", corpora / "theirs", "--encoder", bert]
+    flags += [
+        "--settings",
+        '{"learning_rate": 0.01, "epochs": 12}',
+        "--rows",
+        "untouched",
+        "naive",
+        "separate",
+        "rehearse",
+    ]
+    added_types.main([str(flag) for flag in flags])
+    printed = capsys.readouterr().out
+    rows = {cells[0]: cells[2:] for cells in (line.strip("| ").split(" | ") for line in printed.splitlines()[4:])}
+    assert rows["untouched"][0] == rows["separate"][0] == "100.0"
+    assert float(rows["naive"][0]) < 10 and float(rows["naive"][-1]) < 10
+    assert min(float(rows["rehearse"][n]) for n in (0, 1, -1)) > 90
+    monkeypatch.setattr(added_types, "run_row", None)
+    added_types.main([str(flag) for flag in flags])
+    assert capsys.readouterr().out == printed
+
+
+def test_the_taggers_contenders_find_the_same_entities(corpora, table):
+    flags = ["--model", corpora / "theirs", "--data_dir", corpora / "conll2003", "--sentences", 16]
+    scores = table(tagger, *flags, "--scores")
+    assert scores["Ours"] == scores["Its own word-level predictions"] == scores["The stock pipeline"] == ["100.00"]
+    assert table(tagger, *flags)["Ours"][-1] == "100.00"

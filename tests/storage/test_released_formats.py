@@ -10,16 +10,22 @@ from incremental_ner import IncrementalNER, read_history, rollback
 from tests.tiny import labelled
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+GENERATORS = {"pointer": "format-1/bart", "pointer-lora": "format-1/bart", "prefix": "format-1/t5"}
+BACKBONES = {
+    "format-1": GENERATORS,
+    "format-2": {**GENERATORS, "tagger": "format-2/classifier", "tagger-lora": "format-2/classifier"},
+}
 
 
-@pytest.mark.parametrize("format", ["format-1", "format-2"])
-@pytest.mark.parametrize(("name", "backbone"), [("pointer", "bart"), ("pointer-lora", "bart"), ("prefix", "t5")])
-def test_a_saved_model_predicts_as_it_did_and_learns_on(format, name, backbone, tmp_path):
+@pytest.mark.parametrize(("format", "name"), [(format, name) for format, names in BACKBONES.items() for name in names])
+def test_a_saved_model_predicts_as_it_did_and_learns_on(format, name, tmp_path):
     expected = json.loads((FIXTURES / format / "predictions.json").read_text())
     folder = shutil.copytree(FIXTURES / format / name, tmp_path / name)
 
     def check(step):
-        ner = IncrementalNER.from_pretrained(folder, step=step, backbone=FIXTURES / "format-1" / backbone, device="cpu")
+        ner = IncrementalNER.from_pretrained(
+            folder, step=step, backbone=FIXTURES / BACKBONES[format][name], device="cpu"
+        )
         found = [entity.to_dict() for entity in ner.predict(expected["text"])]
         assert found
         assert found == [{**e, "score": pytest.approx(e["score"], abs=1e-3)} for e in expected[name][step - 1]]
