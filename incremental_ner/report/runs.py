@@ -42,7 +42,8 @@ class Run:
 
     @property
     def title(self) -> str:
-        return f"{self.method}{f', {self.baseline} baseline' if self.baseline else ''} ({self.name})"
+        kind = f"{self.method}, {self.baseline} baseline" if self.baseline else self.method
+        return kind if self.name in (self.method, f"{self.method}-{self.baseline}") else f"{kind} ({self.name})"
 
     @property
     def labels(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from torch.utils.data import Sampler
 
@@ -16,19 +16,31 @@ class LikeLengthSampler(Sampler[int]):
 
     lengths: each example's source and target length.
     epoch: gives the current epoch. With the seed it fixes the order, for every process and for a resumed run.
+    rehearsed: the examples that take turns. An epoch has at most as many of them as of the others, so rehearsal at
+        most doubles a step's updates, however few its own examples.
     """
 
     def __init__(
-        self, lengths: Sequence[tuple[int, int]], *, batch_size: int, seed: int, epoch: Callable[[], int]
+        self,
+        lengths: Sequence[tuple[int, int]],
+        *,
+        batch_size: int,
+        seed: int,
+        epoch: Callable[[], int],
+        rehearsed: Collection[int] = (),
     ) -> None:
         self._lengths, self._batch_size, self._seed, self._epoch = lengths, batch_size, seed, epoch
+        self._own = sorted(set(range(len(lengths))) - set(rehearsed))
+        self._rehearsed = random.Random(seed).sample(sorted(rehearsed), len(rehearsed))
 
     def __len__(self) -> int:
-        return len(self._lengths)
+        return len(self._own) + min(len(self._own), len(self._rehearsed))
 
     def __iter__(self) -> Iterator[int]:
         chance, size = random.Random(f"{self._seed} {self._epoch()}"), self._batch_size
-        order = chance.sample(range(len(self)), len(self))
+        turn = len(self) - len(self._own)
+        due = [self._rehearsed[(self._epoch() * turn + n) % len(self._rehearsed)] for n in range(turn)]
+        order = chance.sample([*self._own, *due], len(self))
         # The short batch is drawn first and comes last, because the loader cuts after every `size` examples.
         short, order = order[: len(self) % size], order[len(self) % size :]
         batches = []

@@ -27,6 +27,7 @@ class Example:
 
     target: Target
     soft_labels: Mapping[int, Distribution]
+    rehearsed: bool = False
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,7 @@ def make_examples(
         else:
             targets.append(student.encode(window, list(spans), pseudo))
     targets[own:] = [target for target in targets[own:] if any(label != IGNORE for label in target.labels)]
+    rehearsing = range(own, len(targets))
     lists = list_copies(
         windows[:own],
         [[*target.gold, *(span for span, _ in target.pseudo)] for target in targets[:own]],
@@ -143,7 +145,7 @@ def make_examples(
     )
     if entities and report.lost_entities == report.gold_entities:
         raise nothing_to_learn(documents)
-    return [Example(*pair) for pair in zip(targets, soft, strict=True)], report
+    return [Example(target, soft[n], n in rehearsing) for n, target in enumerate(targets)], report
 
 
 def _gold_spans(

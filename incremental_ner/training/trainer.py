@@ -206,6 +206,7 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
             batch_size=self.args.train_batch_size * self.args.gradient_accumulation_steps,
             seed=self.args.seed if self.args.data_seed is None else self.args.data_seed,
             epoch=lambda: int(self.state.epoch or 0),  # `set_epoch` misses a sampler that is shared out and resumed.
+            rehearsed=[number for number, example in enumerate(self.train_dataset) if example.rehearsed],
         )
 
     def _precision(self) -> AbstractContextManager[None]:

@@ -29,3 +29,12 @@ def test_the_seed_and_the_epoch_alone_decide_the_order():
     torch.rand(3)  # Dropout draws another amount in each process.
     assert order(lengths, 4) == first
     assert first not in (order(lengths, 4, seed=1), order(lengths, 4, epoch=1))
+
+
+def test_rehearsed_examples_take_turns():
+    def epoch(number):
+        sampler = LikeLengthSampler([(1, 1)] * 20, batch_size=4, seed=0, epoch=lambda: number, rehearsed=range(5, 20))
+        assert len(sampler) == 10
+        return list(sampler)
+
+    assert sorted(epoch(0) + epoch(1) + epoch(2)) == sorted([*range(5)] * 3 + [*range(5, 20)])
