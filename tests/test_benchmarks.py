@@ -179,13 +179,16 @@ def test_the_trial_of_added_types_keeps_its_data_apart_and_shows_the_naive_loss(
         monkeypatch.setattr(trials, name, count)
     trial = trials.trial_named("date", corpora, dev=True)
     texts = (
-        [d.text for part in (trial.train, trial.new_test, trial.old_test) for d in part] + trial.rehearsal + trial.check
+        [d.text for part in (*trial.steps, trial.new_test, trial.old_test) for d in part]
+        + trial.rehearsal
+        + trial.check
     )
     assert len(set(texts)) == len(texts) == 260
     flags = ["date", corpora, "--output", corpora / "out", "--model", corpora / "theirs", "--encoder", bert]
     flags += [
         "--settings",
         '{"learning_rate": 0.01, "epochs": 12}',
+        "--export",
         "--rows",
         "untouched",
         "naive",
@@ -194,10 +197,12 @@ def test_the_trial_of_added_types_keeps_its_data_apart_and_shows_the_naive_loss(
     ]
     added_types.main([str(flag) for flag in flags])
     printed = capsys.readouterr().out
-    rows = {cells[0]: cells[2:] for cells in (line.strip("| ").split(" | ") for line in printed.splitlines()[4:])}
+    lines = ([cell.strip() for cell in line.split("|")[1:-1]] for line in printed.splitlines()[4:])
+    rows = {cells[0]: cells[2:] for cells in lines}
     assert rows["untouched"][0] == rows["separate"][0] == "100.0"
-    assert float(rows["naive"][0]) < 10 and float(rows["naive"][-1]) < 10
-    assert min(float(rows["rehearse"][n]) for n in (0, 1, -1)) > 90
+    assert float(rows["naive"][0]) < 10 and float(rows["naive"][-2]) < 10
+    assert min(float(rows["rehearse"][n]) for n in (0, 1, -2)) > 90
+    assert rows["rehearse"][-1] == ", ".join(rows["rehearse"][:2])
     monkeypatch.setattr(added_types, "run_row", None)
     added_types.main([str(flag) for flag in flags])
     assert capsys.readouterr().out == printed

@@ -17,7 +17,7 @@ from incremental_ner.files import write_json
 from ..speed.inputs import plain_errors
 from ..speed.timing import describe, print_table
 from .rows import ROWS, run_row
-from .trials import LABELS, conll, trial_named
+from .trials import STEPS, conll, trial_named
 
 
 def table(results: Sequence[Mapping[str, Any]]) -> list[dict[str, object]]:
@@ -30,6 +30,7 @@ def table(results: Sequence[Mapping[str, Any]]) -> list[dict[str, object]]:
         worst = untouched and max(
             s["f1"] - old["per_label"][label]["f1"] for label, s in untouched["per_label"].items()
         )
+        exported = [result["exported"][kind] for kind in ("old", "new") if "exported" in result]
         rows.append(
             {
                 "Row": result["row"],
@@ -40,6 +41,7 @@ def table(results: Sequence[Mapping[str, Any]]) -> list[dict[str, object]]:
                 "Loss": _percent(loss),
                 "Worst type's loss": _percent(worst),
                 "Lowest agreement": "no evidence" if None in agreements else _percent(min(agreements, default=None)),
+                "Exported: old, new": ", ".join(_percent(scores["micro_f1"]) for scores in exported),
             }
         )
     return rows
@@ -52,7 +54,7 @@ def _percent(score: float | None) -> str:
 @plain_errors()
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("trial", choices=LABELS)
+    parser.add_argument("trial", choices=STEPS)
     parser.add_argument("corpora", type=Path, help="has the folders conll2003, ontonotes5 and mit-restaurant")
     parser.add_argument("--output", type=Path, required=True, help="gets a JSON file for each row and seed")
     parser.add_argument("--rows", nargs="*", choices=ROWS, default=ROWS[:5])
@@ -62,6 +64,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--encoder", default="google-bert/bert-base-cased", help="the separate model's backbone")
     parser.add_argument("--dev", action="store_true", help="score on dev data, to choose settings")
     parser.add_argument("--no_check", action="store_true", help="leave out the agreement, which takes minutes")
+    parser.add_argument("--export", action="store_true", help="also score ours and rehearse in the stock pipeline")
     parser.add_argument("--settings", type=json.loads, default={}, help="other keywords of learn, as JSON")
     flags = parser.parse_args(arguments)
     trial = trial_named(flags.trial, flags.corpora, dev=flags.dev)
@@ -75,7 +78,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     start = partial(IncrementalNER.from_pretrained, flags.model)
     for row, seed in ((row, seed) for seed in flags.seeds for row in flags.rows):
         if (name := f"{row}-{seed}") not in results:
-            scores = run_row(row, trial, start, flags.encoder, check=not flags.no_check, seed=seed, **flags.settings)
+            extras = {"check": not flags.no_check, "export": flags.export and row in ("ours", "rehearse")}
+            scores = run_row(row, trial, start, flags.encoder, **extras, seed=seed, **flags.settings)
             results[name] = {
                 "row": row,
                 "seed": seed,

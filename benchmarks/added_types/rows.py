@@ -2,11 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from tempfile import TemporaryDirectory
 from typing import Any
 
+from transformers import pipeline
+
 from incremental_ner import Document, IncrementalNER
+from incremental_ner.documents import labels_in
 from incremental_ner.evaluation.scoring import score_documents
 
+from ..speed.tagger import Found, through_pipeline
 from .trials import Trial
 
 NAIVE = {"label_augmentation": False, "distillation": False, "confidence_filtering": False}
@@ -14,33 +20,63 @@ ROWS = ("untouched", "naive", "separate", "ours", "rehearse", "first-pass")
 
 
 def run_row(
-    row: str, trial: Trial, start: Callable[[], IncrementalNER], encoder: str, *, check: bool, **settings: Any
+    row: str,
+    trial: Trial,
+    start: Callable[[], IncrementalNER],
+    encoder: str,
+    *,
+    check: bool,
+    export: bool,
+    **settings: Any,
 ) -> dict[str, Any]:
-    """start: opens the model with the old types. settings: keywords of `learn`."""
-    ner = IncrementalNER.from_backbone(encoder) if row == "separate" else start()
-    old_labels, learned = ner.labels, {}
-    if row != "untouched":
-        documents = trial.train
-        if row == "first-pass":
-            documents = [*documents, *_labelled_by_a_first_student(trial, start(), settings)]
-        keywords: dict[str, Any] = (
-            {**NAIVE} if row == "naive" else {"rehearse": trial.rehearsal} if row == "rehearse" else {}
-        )
-        learned = ner.learn(documents, check=trial.check if check else None, **keywords, **settings)
-    news = list(ner.predict_many(document.text for document in trial.old_test))
-    fired = sum(entity.label in trial.labels for entities in news for entity in entities)
+    """start: opens the model with the old types. settings: keywords of `learn`. The check is the last step's."""
+    if row == "separate":
+        models = [IncrementalNER.from_backbone(encoder) for _ in trial.steps]
+        learned = [ner.learn(documents, **settings) for ner, documents in zip(models, trial.steps, strict=True)]
+    else:
+        models, learned = [start()], []
+    old_labels = [label for label in models[0].labels if label not in trial.labels]
+    if row not in ("untouched", "separate"):
+        keywords: dict[str, Any] = {"naive": {**NAIVE}, "rehearse": {"rehearse": trial.rehearsal}}.get(row, {})
+        for documents in trial.steps:
+            extra = _labelled_by_a_first_student(documents, trial, start(), settings) if row == "first-pass" else []
+            checked = trial.check if check and documents is trial.steps[-1] else None
+            learned.append(models[0].learn([*documents, *extra], check=checked, **keywords, **settings))
+
+    def predict(texts: Sequence[str]) -> Found:
+        found = zip(*(ner.predict_many(texts) for ner in models), strict=True)
+        return [[entity for entities in each for entity in entities] for each in found]
+
+    new_labels = trial.labels if learned else []
+    result = _scores(predict, trial, old_labels, new_labels)
+    result["agreement"] = learned[-1]["retention"] if check and learned else None
+    result["training"] = [{name: fact for name, fact in step["training"].items() if name != "log"} for step in learned]
+    if export:
+        with TemporaryDirectory() as folder:
+            models[0].export(folder)
+            stock = pipeline("token-classification", folder, aggregation_strategy="first", device=models[0].device)
+            result["exported"] = _scores(partial(through_pipeline, stock, batch_size=1), trial, old_labels, new_labels)
+    return result
+
+
+def _scores(
+    predict: Callable[[Sequence[str]], Found], trial: Trial, old: Sequence[str], new: Sequence[str]
+) -> dict[str, Any]:
+    news = predict([document.text for document in trial.old_test])
+    found = predict([document.text for document in trial.new_test]) if new else []
+    fired = sum(entity.label in new for entities in news for entity in entities)
     return {
-        "old": score_documents(trial.old_test, news, old_labels).to_dict() if old_labels else None,
-        "new": ner.evaluate(trial.new_test).to_dict() if learned else None,
-        "firings": 1000 * fired / len(news) if learned else None,
-        "agreement": learned.get("retention") if check else None,
-        "training": {name: value for name, value in learned.get("training", {}).items() if name != "log"},
+        "old": score_documents(trial.old_test, news, old).to_dict() if old else None,
+        "new": score_documents(trial.new_test, found, new).to_dict() if new else None,
+        "firings": 1000 * fired / len(news) if new else None,
     }
 
 
-def _labelled_by_a_first_student(trial: Trial, ner: IncrementalNER, settings: Mapping[str, Any]) -> Sequence[Document]:
+def _labelled_by_a_first_student(
+    documents: Sequence[Document], trial: Trial, ner: IncrementalNER, settings: Mapping[str, Any]
+) -> Sequence[Document]:
     """As many rehearsal texts as `rehearse` trains on, model-labelled for the new types."""
-    ner.learn(trial.train, **settings)
-    texts = trial.rehearsal[: len(trial.rehearsal) * 4 // 5]
+    ner.learn(documents, **settings)
+    texts, labels = trial.rehearsal[: len(trial.rehearsal) * 4 // 5], labels_in(documents)
     found = ([replace(entity, score=None) for entity in entities] for entities in ner.predict_many(texts))
-    return [Document(text, entities).restricted_to(trial.labels) for text, entities in zip(texts, found, strict=True)]
+    return [Document(text, entities).restricted_to(labels) for text, entities in zip(texts, found, strict=True)]

@@ -8,7 +8,12 @@ from typing import TypeVar
 
 from incremental_ner import Document, read_documents
 
-LABELS = {"restaurant": ["Dish", "Cuisine", "Hours"], "date": ["DATE"]}
+FIRST = ["Dish", "Cuisine", "Hours"]
+STEPS = {
+    "restaurant": [FIRST],
+    "date": [["DATE"]],
+    "six-steps": [FIRST, ["Amenity"], ["Location"], ["Price"], ["Rating"], ["Restaurant_Name"]],
+}
 OLD_NAMES = {"person": "PER", "organisation": "ORG", "location": "LOC", "misc": "MISC"}
 TRAINED, REHEARSAL, CHECKED, SCORED = 300, 375, 2000, 1200
 
@@ -17,10 +22,13 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True)
 class Trial:
-    """new_test and old_test score the new and the old types. `learn` holds out a fifth of `rehearsal`."""
+    """Each of `steps` has its own sentences. new_test and old_test score the new and the old types.
+
+    `learn` holds out a fifth of `rehearsal`.
+    """
 
     labels: list[str]
-    train: list[Document]
+    steps: list[list[Document]]
     new_test: list[Document]
     old_test: list[Document]
     rehearsal: list[str]
@@ -32,21 +40,22 @@ def trial_named(name: str, corpora: Path, *, dev: bool) -> Trial:
 
     Its training file would not do, because the checkpoint has learned that by heart.
     """
-    labels, folder = LABELS[name], corpora / ("mit-restaurant" if name == "restaurant" else "ontonotes5")
+    labels = [label for step in STEPS[name] for label in step]
+    folder = corpora / ("ontonotes5" if name == "date" else "mit-restaurant")
     ontonotes = _shuffled(read_documents(corpora / "ontonotes5/train.txt"))
     rehearsal, pool = ontonotes[:REHEARSAL], ontonotes[REHEARSAL:]
-    if name == "restaurant":
+    if name != "date":
         pool = _shuffled(read_documents(folder / "train.txt"))
     spare, pool = pool[:SCORED], [document.restricted_to(labels) for document in pool[SCORED:]]
-    train = pool[:TRAINED]
+    steps = [[d.restricted_to(step) for d in pool[n * TRAINED :][:TRAINED]] for n, step in enumerate(STEPS[name])]
     if name == "date":  # At random, 300 sentences would have some 50 dates.
         half = TRAINED // 2
-        train = [*[d for d in pool if d.entities][:half], *[d for d in pool if not d.entities][:half]]
+        steps = [[*[d for d in pool if d.entities][:half], *[d for d in pool if not d.entities][:half]]]
     new_test = spare if dev else _shuffled(read_documents(folder / "test.txt"))[:SCORED]
     news = conll(corpora, "dev")
     return Trial(
         labels,
-        train,
+        steps,
         [document.restricted_to(labels) for document in new_test],
         news[CHECKED:][:SCORED] if dev else conll(corpora, "test")[:SCORED],
         [document.text for document in rehearsal],

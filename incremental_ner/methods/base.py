@@ -172,14 +172,15 @@ class Method(ABC):
         *,
         annotated: Collection[str],
         taught: Collection[str],
+        inserted: Collection[int] = (),
     ) -> Target:
         """As `encode`, in a step with a teacher: `gold` has all entities of `annotated`, and `pseudo` of `taught`.
 
         In rehearsal the new types are in neither, and must not be taught as absent. By default only the positions of
-        the teacher's spans then count.
+        the teacher's spans then count. So too in made-up text, whose `inserted` words the annotation does not cover.
         """
         target = self.encode(window, gold, pseudo)
-        if {*annotated, *taught} >= set(self.labels):
+        if not inserted and {*annotated, *taught} >= set(self.labels):
             return target
         counted = {position for _, positions in target.pseudo for position in positions}
         return replace(target, labels=[label if n in counted else IGNORE for n, label in enumerate(target.labels)])

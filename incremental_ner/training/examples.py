@@ -16,7 +16,7 @@ from ..methods.base import IGNORE, Method, Target
 from .arguments import IncrementalTrainingArguments
 from .lesson import nothing_to_learn
 from .lists import LIST_TOKENS, SEPARATORS, list_copies
-from .made_up import made_up_documents, vocabulary_names
+from .made_up import MadeUp, made_up_documents, vocabulary_names
 from .negatives import negative_copies
 from .pseudo_labels import confidence_thresholds, fill_in, prune
 
@@ -75,11 +75,11 @@ def make_examples(
     teaching = teacher is not None and (arguments.label_augmentation or bool(arguments.distillation))
     if rehearsal and not teaching:
         raise SettingsError("Rehearsal needs a teacher: an earlier step, and label_augmentation or distillation.")
-    made_up = []
+    made_up: list[MadeUp] = []
     if teaching and arguments.made_up_rehearsal:
         names = vocabulary_names(student.tokenizer)
         made_up = made_up_documents(documents, names, share=arguments.made_up_rehearsal, seed=arguments.seed)
-    own, unannotated = len(windows), [*map(Document, rehearsal), *made_up]
+    own, unannotated = len(windows), [*(copy.document for copy in made_up), *map(Document, rehearsal)]
     rehearsed = student.windows([document.text for document in unannotated])
     known_in: list[Collection[str]] = [*(annotated[window.document] for window in windows), *(() for _ in rehearsed)]
     windows, gold = [*windows, *rehearsed], [*gold, *_gold_spans(unannotated, rehearsed, fragments=student.can_join)]
@@ -99,9 +99,13 @@ def make_examples(
         pseudo = fill_in(prune(found, thresholds), list(spans), annotated=known, nested=student.nested)
         if teacher is not None and teaching:
             old = [label for label in teacher.labels if label not in known]
-            # In its own documents, a step takes a new type for absent wherever it is not marked.
-            complete = {*known, *new_labels} if len(targets) < own else ()
-            targets.append(student.encode_partial(window, list(spans), pseudo, annotated=complete, taught=old))
+            # In its own documents and their copies, a step takes a new type for absent wherever it is not marked.
+            copied = len(targets) >= own and window.document < len(made_up)
+            complete = {*known, *new_labels} if len(targets) < own or copied else ()
+            inserted = made_up[window.document].inserted_in(window) if copied else ()
+            targets.append(
+                student.encode_partial(window, list(spans), pseudo, annotated=complete, taught=old, inserted=inserted)
+            )
         else:
             targets.append(student.encode(window, list(spans), pseudo))
     targets[own:] = [target for target in targets[own:] if any(label != IGNORE for label in target.labels)]

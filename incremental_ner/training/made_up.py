@@ -7,15 +7,29 @@ to keep agreeing with it.
 import random
 from bisect import bisect_right
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from string import ascii_uppercase
 from typing import Any
 
+from ..data.windows import Window
 from ..data.words import split_words
 from ..documents import Document, Entity
 
 MAX_CHARACTERS = 200_000
 WORDS_A_NAME = 4
+
+
+@dataclass(frozen=True)
+class MadeUp:
+    """edges: where each name in the document starts and ends, in order."""
+
+    document: Document
+    edges: Sequence[int]
+
+    def inserted_in(self, window: Window) -> set[int]:
+        """The window's words that belong to a name."""
+        return {word for word, (start, _) in enumerate(window.offsets) if bisect_right(self.edges, start) % 2}
 
 
 def vocabulary_names(tokenizer: Any) -> list[str]:
@@ -25,9 +39,7 @@ def vocabulary_names(tokenizer: Any) -> list[str]:
     return [word for word in words if word[0].isupper()] or [word.title() for word in words]
 
 
-def made_up_documents(
-    documents: Sequence[Document], names: Sequence[str], *, share: float, seed: int
-) -> list[Document]:
+def made_up_documents(documents: Sequence[Document], names: Sequence[str], *, share: float, seed: int) -> list[MadeUp]:
     """Copies of a `share` of the documents, up to `MAX_CHARACTERS`. They keep their entities, whole."""
     chance = random.Random(seed)
     short = [document for document in documents if document.text.strip() and len(document.text) <= MAX_CHARACTERS]
@@ -36,13 +48,15 @@ def made_up_documents(
     return [_with_names(d, names, chance) for d, total in zip(chosen, totals, strict=True) if total <= MAX_CHARACTERS]
 
 
-def _with_names(document: Document, names: Sequence[str], chance: random.Random) -> Document:
+def _with_names(document: Document, names: Sequence[str], chance: random.Random) -> MadeUp:
     text = document.text
     inside = {offset for entity in document.entities for offset in range(entity.start + 1, entity.end)}
     starts = [start for start, _ in split_words(text) if start not in inside and not text[start - 1 : start].strip()]
     free = [*starts, len(text)]
     places = sorted(chance.sample(free, max(len(free) // WORDS_A_NAME, 1)))
-    added = [f" {_name(names, chance)}" if place == len(text) else f"{_name(names, chance)} " for place in places]
+    own = [word for word in text.split() if word.isalpha() and word.islower()]
+    drawn = [_name(names, own, chance) for _ in places]
+    added = [f" {name}" if place == len(text) else f"{name} " for place, name in zip(places, drawn, strict=True)]
     parts = [text[start:end] for start, end in pairwise([0, *places, len(text)])]
     shifts = [0, *accumulate(map(len, added))]
 
@@ -52,21 +66,29 @@ def _with_names(document: Document, names: Sequence[str], chance: random.Random)
         return Entity(entity.start + shift, entity.end + shift, entity.label, fragments=fragments)
 
     longer = "".join(part + name for part, name in zip(parts, [*added, ""], strict=True))
-    return Document(longer, [moved(entity) for entity in document.entities])
+    edges = [place + shift for place, pair in zip(places, pairwise(shifts), strict=True) for shift in pair]
+    return MadeUp(Document(longer, [moved(entity) for entity in document.entities]), edges)
 
 
-def _name(names: Sequence[str], chance: random.Random) -> str:
-    """Some have the shapes whose punctuation a checkpoint has never been taught: J. Smith, U.N., Nord-Est."""
+def _name(names: Sequence[str], words: Sequence[str], chance: random.Random) -> str:
+    """Some have the shapes whose punctuation a checkpoint has never been taught: U.N., Oslo-based, 3. Ann Lee."""
     first, second, third = chance.choices(names, k=3)
     a, b = chance.choices(ascii_uppercase, k=2)
+    small = chance.choice([*words[:50], third.lower()])
     shapes = {
-        first: 9,
-        f"{first} {second}": 5,
+        first: 7,
+        f"{first} {second}": 4,
         f"{first} {second} {third}": 1,
         first.upper(): 1,
         f"{a}. {first}": 1,
         f"{a}.{b}.": 1,
+        f"{a}.{b}. {first}": 0.5,
         f"{first}-{second}": 1,
+        f"{first}-{small}": 1,
+        f"{first} {second}-{small}": 1,
+        f"{small}-{first}": 0.5,
+        f"{a}'{first}": 0.5,
+        f"{chance.randint(1, 30)}. {first} {second}": 1,
         f"{first} {chance.choice(['Inc', 'Corp', 'Co'])}.": 0.5,
     }
     return chance.choices(list(shapes), list(shapes.values()))[0]

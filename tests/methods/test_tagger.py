@@ -81,6 +81,13 @@ def test_the_student_is_taught_that_later_pieces_continue_the_word():
     ]
 
 
+def test_a_new_type_is_taught_as_absent_around_made_up_names_and_inside_a_sure_one_only():
+    codec, window = TaggerCodec(TAGS, [], []), window_of("we saw Xan and Yul")
+    pseudo = [Span(2, 2, "old", 0.95), Span(4, 4, "old", 0.6)]
+    target = codec.encode(window, [], pseudo, annotated=["new"], taught=["old"], separate=True, inserted={2, 4})
+    assert [word for word, rows in zip(target.outputs, target.allowed, strict=True) if 3 in rows] == [0, 1, 2, 3]
+
+
 @given(st.lists(st.tuples(st.integers(1, 4), st.sampled_from([None, "a", "b"])), min_size=1, max_size=8))
 def test_spans_read_back_in_any_scheme(runs):
     tags, gold, first = TagSet(["O", "S-a", "B-a", "I-a", "E-a", "I-b", "B-b"]), [], 0

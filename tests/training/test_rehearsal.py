@@ -80,7 +80,9 @@ def test_what_is_no_text_is_refused(given, message):
 @given(st.integers(0, 1000))
 def test_made_up_text_keeps_the_entities_and_the_words_in_order(seed):
     entities = [Entity(0, 11, "food", fragments=((0, 3), (8, 11))), Entity(17, 25, "city")]
-    (copy,) = made_up_documents([Document("red hot pie from New York", entities)], ["Xan"], share=1, seed=seed)
+    (made,) = made_up_documents([Document("red hot pie from New York", entities)], ["Xan"], share=1, seed=seed)
+    copy, (start, end) = made.document, made.edges
+    assert copy.text[:start] + copy.text[end:] == "red hot pie from New York"
     assert [entity.text for entity in copy.entities] == ["red pie", "New York"]
     assert len(copy.text) > 25 and " from " in copy.text and "red hot pie" in copy.text
 

@@ -143,9 +143,10 @@ class PrefixMethod(Method):
         *,
         annotated: Collection[str],
         taught: Collection[str],
+        inserted: Collection[int] = (),
     ) -> Target:
         """Only the types whose entities are all known are listed as options."""
-        listed = tuple(label for label in self.labels if label in annotated or label in taught)
+        listed = tuple(label for label in self.labels if label in taught or (label in annotated and not inserted))
         gold = [span for span in gold if span.label in listed]
         return self._codec_for(listed).encode(window, gold, pseudo, nested=self.nested)
 

@@ -41,15 +41,17 @@ class TaggerCodec:
         annotated: Collection[str],
         taught: Collection[str],
         separate: bool,
+        inserted: Collection[int] = (),
     ) -> Target:
         """A word is asked up to two questions, each a softmax over some of the rows. Each is a position.
 
         The teacher answers the first, on the `taught` types, and the annotation the second. Without `separate` they are
-        one question. A type that is in neither is taught as absent only inside a gold entity or a sure one.
+        one question. A type that is in neither is taught as absent only inside a gold entity or a sure one. At an
+        `inserted` word, no type is annotated.
         """
         spans = _flat(gold, pseudo)
         every, old = list(range(len(self.tags.names))), self.tags.rows_of(taught)
-        absent = {False: self.tags.rows_of(annotated), True: self.tags.rows_of(set(self.tags.labels) - set(taught))}
+        marked, untaught = self.tags.rows_of(annotated), self.tags.rows_of(set(self.tags.labels) - set(taught))
         tags, covering = [OUTSIDE] * len(window.tokens), dict[int, Span]()
         for span in spans:
             tags[span.first : span.last + 1] = self.tags.rows_along(span.label, span.last - span.first + 1)
@@ -62,7 +64,8 @@ class TaggerCodec:
                 first += [(word, OUTSIDE, old)] if separate and taught and tag not in old else []
                 second.append((word, tag, every))
                 continue
-            others = absent[inside is not None and inside.score >= SURE]
+            sure = inside is not None and inside.score >= SURE
+            others = untaught if sure else [OUTSIDE] if word in inserted else marked
             if taught:
                 first.append((word, tag, old if separate else sorted({*old, *others})))
             if len(others) > 1 and (separate or not taught):

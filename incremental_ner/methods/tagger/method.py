@@ -179,9 +179,12 @@ class TaggerMethod(Method):
         *,
         annotated: Collection[str],
         taught: Collection[str],
+        inserted: Collection[int] = (),
     ) -> Target:
         separate = self.options.heads == "separate"
-        return self.codec.encode(window, gold, pseudo, annotated=annotated, taught=taught, separate=separate)
+        return self.codec.encode(
+            window, gold, pseudo, annotated=annotated, taught=taught, separate=separate, inserted=inserted
+        )
 
     def predict(self, windows: Sequence[Window]) -> list[list[Span]]:
         return [self.codec.spans(*pair) for pair in zip(windows, self._probabilities(windows), strict=True)]
