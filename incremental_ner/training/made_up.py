@@ -18,6 +18,7 @@ from ..documents import Document, Entity
 
 MAX_CHARACTERS = 200_000
 WORDS_A_NAME = 4
+NUMBERED = 0.5
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,9 @@ def _with_names(document: Document, names: Sequence[str], chance: random.Random)
     starts = [start for start, _ in split_words(text) if start not in inside and not text[start - 1 : start].strip()]
     free = [*starts, len(text)]
     places = sorted(chance.sample(free, max(len(free) // WORDS_A_NAME, 1)))
-    own = [word for word in text.split() if word.isalpha() and word.islower()]
-    drawn = [_name(names, own, chance) for _ in places]
+    drawn = [_name(names, chance) for _ in places]
+    if places[0] == 0 and chance.random() < NUMBERED:
+        drawn[0] = f"{chance.randint(1, 30)}. {' '.join(chance.choices(names, k=2))}"
     added = [f" {name}" if place == len(text) else f"{name} " for place, name in zip(places, drawn, strict=True)]
     parts = [text[start:end] for start, end in pairwise([0, *places, len(text)])]
     shifts = [0, *accumulate(map(len, added))]
@@ -70,11 +72,11 @@ def _with_names(document: Document, names: Sequence[str], chance: random.Random)
     return MadeUp(Document(longer, [moved(entity) for entity in document.entities]), edges)
 
 
-def _name(names: Sequence[str], words: Sequence[str], chance: random.Random) -> str:
-    """Some have the shapes whose punctuation a checkpoint has never been taught: U.N., Oslo-based, 3. Ann Lee."""
+def _name(names: Sequence[str], chance: random.Random) -> str:
+    """Some have the shapes whose punctuation a checkpoint has never been taught: J. Smith, U.N., Oslo-based."""
     first, second, third = chance.choices(names, k=3)
     a, b = chance.choices(ascii_uppercase, k=2)
-    small = chance.choice([*words[:50], third.lower()])
+    small = chance.choice([third.lower(), chance.choice(["based", "led", "born", "owned"])])
     shapes = {
         first: 7,
         f"{first} {second}": 4,
@@ -84,11 +86,10 @@ def _name(names: Sequence[str], words: Sequence[str], chance: random.Random) -> 
         f"{a}.{b}.": 1,
         f"{a}.{b}. {first}": 0.5,
         f"{first}-{second}": 1,
-        f"{first}-{small}": 1,
+        f"{first}-{small}": 2,
         f"{first} {second}-{small}": 1,
         f"{small}-{first}": 0.5,
         f"{a}'{first}": 0.5,
-        f"{chance.randint(1, 30)}. {first} {second}": 1,
         f"{first} {chance.choice(['Inc', 'Corp', 'Co'])}.": 0.5,
     }
     return chance.choices(list(shapes), list(shapes.values()))[0]

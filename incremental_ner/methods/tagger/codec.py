@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from ...data.windows import Distribution, Span, Window
 from ..base import Target
-from .joints import followers
+from .joints import Joint, followers, joints
 from .tags import OUTSIDE, TagSet
 
 SURE = 0.9
+PIECE_WEIGHT = 5
 Probabilities = list[list[float]]
 """For each word of a window, the probability of each row."""
 
@@ -70,8 +71,11 @@ class TaggerCodec:
                 first.append((word, tag, old if separate else sorted({*old, *others})))
             if len(others) > 1 and (separate or not taught):
                 second.append((word, OUTSIDE, others))
-        questions, tokens = [*first, *second], self.first_tokens(window)
         places = {word: position for position, (word, _, _) in enumerate(first)}
+        if self.inherited and separate:  # A word's later pieces are few, and the checkpoint has yet to learn them.
+            pieces = [joint is not Joint.FREE for joint in joints(window)]
+            first += [question for question in first if pieces[question[0]]] * (PIECE_WEIGHT - 1)
+        questions, tokens = [*first, *second], self.first_tokens(window)
         return Target(
             window,
             self.input_ids(window),

@@ -79,6 +79,7 @@ class TaggerMethod(Method):
             "num_train_epochs": 8,
             "distillation": True,
             "distillation_temperature": 2.0,
+            "gold_weight": 2.0,
             "made_up_rehearsal": 1.0,
             "negative_copies": 0.0,
             "list_copies": 0.0,
@@ -86,7 +87,7 @@ class TaggerMethod(Method):
 
     @classmethod
     def paper_recipe(cls, *, types_a_step: int) -> dict[str, Any]:
-        return {"label_augmentation": False, "distillation": True, "self_entropy": False}
+        return {"label_augmentation": False, "distillation": True, "self_entropy": False, "gold_weight": 1.0}
 
     @classmethod
     def suits(cls, config: PreTrainedConfig) -> bool:
