@@ -9,10 +9,10 @@ import pytest
 import torch
 from peft import AutoPeftModelForSeq2SeqLM
 from safetensors.torch import load_file
-from transformers import AutoModelForTokenClassification, BertConfig
+from transformers import AutoModelForTokenClassification, ViTConfig
 
 from incremental_ner import Document, Entity, IncrementalNER, IncrementalNERError, PointerBartForEntityTriplets, demo
-from tests.tiny import QUICK, labelled, toy_documents
+from tests.tiny import QUICK, UNTIL_IT_FINDS, labelled, toy_documents
 
 TEXTS = [document.text for document in toy_documents(16, seed=4)]
 
@@ -39,7 +39,7 @@ def test_every_way_to_make_a_model_saves_and_reloads_each_step(kind, tmp_path):
     name, backbone, options = kind
     ner, predictions = IncrementalNER.from_backbone(backbone, method=name, **options), []
     for label in ("person", "city"):
-        ner.learn(labelled(label), dev=labelled(label, 4, seed=1), epochs=8, negative_copies=0, learning_rate=0.01)
+        ner.learn(labelled(label, 60), **UNTIL_IT_FINDS)
         ner.save_pretrained(tmp_path)
         predictions.append(list(ner.predict_many(TEXTS)))
     assert any(predictions[1]) and predictions[0] != predictions[1]
@@ -139,7 +139,7 @@ def test_stray_spans_of_a_known_type_do_not_erase_it(learned):
         ("drugs.jsonl", {}, "read_documents"),
         ([*labelled("drug"), Document("we", [], ["city"], "last")], {}, "last is not annotated for 'drug'"),
         (labelled("drug"), {"epoch": 3}, "no argument 'epoch'"),
-        (labelled("drug"), {"dev": labelled("city")}, "dev data has no entity of"),
+        (labelled("drug"), {"dev": [Document("May", [Entity(0, 3, "date")])]}, "dev data has no entity of"),
         (labelled("drug"), {"self_entropy": "false"}, "type bool"),
         (labelled("drug"), {"learning_rate": "1e-4"}, "type float"),
         (labelled("drug"), {"per_device_train_batch_size": 0}, "above 0"),
@@ -159,9 +159,9 @@ def test_a_step_that_fails_says_why_and_changes_nothing(learned, documents, keyw
 
 
 def test_a_backbone_or_option_that_does_not_fit_is_named(t5, tmp_path):
-    BertConfig().save_pretrained(tmp_path)
+    ViTConfig().save_pretrained(tmp_path)
     for backbone, keywords, message in [
-        (tmp_path, {}, "No method can use .* 'bert'"),
+        (tmp_path, {}, "No method can use .* 'vit'"),
         (tmp_path / "nothing", {}, "cannot be loaded"),
         (t5, {"method": "pointer"}, "needs BART"),
         (t5, {"method": "dpi"}, "pointer, prefix"),

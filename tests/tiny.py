@@ -29,6 +29,8 @@ NAMES = {
     "drug": ["aspirin", "insulin", "codeine", "heparin"],
 }
 QUICK = {"learning_rate": 3e-3, "disable_tqdm": True}
+UNTIL_IT_FINDS = {"epochs": 8, "learning_rate": 5e-3, "weight_averaging": 0, "negative_copies": 0, "list_copies": 0}
+"""With these, every kind of model finds entities after 60 documents."""
 FILLERS = ["we", "saw", "in", "with", "took", "and", "then", "left"]
 WORDS = [*NAMES, *FILLERS, *(name for names in NAMES.values() for name in names), "Find", "entities", "Types", "Text"]
 

@@ -42,13 +42,13 @@ def test_two_steps_and_their_history(run, bart, tmp_path):
     assert "Documents: 18, and 2 held out" in err and "does not name them: drug" in err
     drugs = write_jsonl(tmp_path / "drugs.jsonl", labelled("drug", 8))
     code, out, _ = run("learn", tmp_path / "m", drugs, drugs, "--dev", drugs, "--epochs", 1)
-    assert code == 0 and "learned drug" in out and "(micro)" in out and "too few mentions" in out
+    assert code == 0 and "learned drug" in out and "(micro)" in out and "no evidence" in out
 
     code, out, err = run(*first, "--json")
     assert (code, json.loads(out)) == (0, result) and "already, as step 1" in err
     steps = json.loads(run("history", tmp_path / "m", "--json")[1])["steps"]
     assert [(step["step"], step["labels"]) for step in steps] == [(1, ["person", "city"]), (2, ["drug"])]
-    assert steps[0] == result and steps[1]["training"]["train_documents"] == 16
+    assert {**steps[0], "examples": []} == result and steps[1]["training"]["train_documents"] == 16
     assert steps[1]["id"] in run("history", tmp_path / "m")[1]
     assert "made with the tuning lora" in run("learn", tmp_path / "m", drugs, "--tuning", "full")[2]
 

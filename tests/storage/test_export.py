@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from incremental_ner import IncrementalNER, read_history
-from tests.tiny import QUICK, labelled, toy_documents
+from tests.tiny import QUICK, UNTIL_IT_FINDS, labelled, toy_documents
 
 TEXTS = [document.text for document in toy_documents(8, seed=5)]
 
@@ -12,7 +12,7 @@ def test_an_export_opens_alone_wherever_it_is_moved_and_learns_on(kind, tmp_path
     name, backbone, options = kind
     ner = IncrementalNER.from_backbone(shutil.copytree(backbone, tmp_path / "backbone"), method=name, **options)
     for label in ("person", "city"):
-        ner.learn(labelled(label, 60), epochs=8, weight_averaging=0, learning_rate=1e-2, disable_tqdm=True)
+        ner.learn(labelled(label, 60), **UNTIL_IT_FINDS)
     ner.export(tmp_path / "out")
     shutil.rmtree(tmp_path / "backbone")
     moved = (tmp_path / "out").rename(tmp_path / "moved")

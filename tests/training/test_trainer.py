@@ -90,8 +90,9 @@ def test_what_a_method_cannot_write_is_counted(teacher, tmp_path, caplog):
     entities = [Entity(1, 3, "drug"), Entity(8, 20, "drug", fragments=((8, 10), (16, 20))), Entity(0, 7, "drug")]
     trainer = trainer_for(teacher, tmp_path, documents=[Document("aspirin we then left", entities)])
     trainer.prepare_examples()
-    assert (trainer.data_report.gold_entities, trainer.data_report.lost_entities) == ({"drug": 3}, {"drug": 2})
-    assert "{'drug': 2}" in caplog.text
+    lost = {"drug": 1 if teacher.name == "pointer" else 2}  # None holds a part of a word, and only it fragments.
+    assert (trainer.data_report.gold_entities, trainer.data_report.lost_entities) == ({"drug": 3}, lost)
+    assert str(lost) in caplog.text
 
 
 @pytest.mark.parametrize("average", ["token", "sentence"])
