@@ -18,7 +18,7 @@ from ..documents import Document, Entity
 
 MAX_CHARACTERS = 200_000
 WORDS_A_NAME = 4
-NUMBERED = 0.5
+LIST_LINES = 0.33
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,22 @@ def vocabulary_names(tokenizer: Any) -> list[str]:
 
 
 def made_up_documents(documents: Sequence[Document], names: Sequence[str], *, share: float, seed: int) -> list[MadeUp]:
-    """Copies of a `share` of the documents, up to `MAX_CHARACTERS`. They keep their entities, whole."""
+    """Copies of a `share` of the documents, up to `MAX_CHARACTERS`, then list lines. Copies keep their entities."""
     chance = random.Random(seed)
     short = [document for document in documents if document.text.strip() and len(document.text) <= MAX_CHARACTERS]
     chosen = chance.sample(short, round(share * len(short))) if names else []
     totals = accumulate(len(document.text) for document in chosen)
-    return [_with_names(d, names, chance) for d, total in zip(chosen, totals, strict=True) if total <= MAX_CHARACTERS]
+    copies = [_with_names(d, names, chance) for d, total in zip(chosen, totals, strict=True) if total <= MAX_CHARACTERS]
+    return [*copies, *(_list_line(names, chance) for _ in range(int(LIST_LINES * len(copies))))]
+
+
+def _list_line(names: Sequence[str], chance: random.Random) -> MadeUp:
+    """`3. Ida Berg (Oslo) 12.5`. On such a line, though not in a sentence, a checkpoint tags the stop as a name."""
+    first, second, third = chance.choices(names, k=3)
+    aside = chance.choice(["", f" ({third})", f" ( {third} )"])
+    figure = chance.choice(["", f" {chance.randint(1, 999)}", f" {chance.uniform(1, 99):.2f}"])
+    text = f"{chance.randint(1, 30)}. {first} {second}{aside}{figure}"
+    return MadeUp(Document(text), [0, len(text)])
 
 
 def _with_names(document: Document, names: Sequence[str], chance: random.Random) -> MadeUp:
@@ -56,8 +66,6 @@ def _with_names(document: Document, names: Sequence[str], chance: random.Random)
     free = [*starts, len(text)]
     places = sorted(chance.sample(free, max(len(free) // WORDS_A_NAME, 1)))
     drawn = [_name(names, chance) for _ in places]
-    if places[0] == 0 and chance.random() < NUMBERED:
-        drawn[0] = f"{chance.randint(1, 30)}. {' '.join(chance.choices(names, k=2))}"
     added = [f" {name}" if place == len(text) else f"{name} " for place, name in zip(places, drawn, strict=True)]
     parts = [text[start:end] for start, end in pairwise([0, *places, len(text)])]
     shifts = [0, *accumulate(map(len, added))]

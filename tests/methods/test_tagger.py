@@ -81,6 +81,14 @@ def test_the_student_is_taught_that_later_pieces_continue_the_word():
     ]
 
 
+@pytest.mark.parametrize(("number", "stop"), [([1, 0, 0], [1, 0, 0]), ([0, 1, 0], [0.6, 0.4, 0])])
+def test_the_teachers_doubt_about_a_stop_is_dropped_only_after_a_word_that_is_no_entity(number, stop):
+    codec, window = TaggerCodec(TAGS, [], [], inherited=["old"]), window_of("3. Ida")
+    target = codec.encode(window, [], [], annotated=[], taught=["old"], separate=True)
+    soft = codec.soft_labels(target, [number, [0.6, 0.4, 0], [0, 1, 0]])
+    assert list(soft[1].values()) == pytest.approx(stop)
+
+
 def test_a_new_type_is_taught_as_absent_around_made_up_names_and_inside_a_sure_one_only():
     codec, window = TaggerCodec(TAGS, [], []), window_of("we saw Xan and Yul")
     pseudo = [Span(2, 2, "old", 0.95), Span(4, 4, "old", 0.6)]

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -85,6 +87,15 @@ def test_made_up_text_keeps_the_entities_and_the_words_in_order(seed):
     assert copy.text[:start] + copy.text[end:] == "red hot pie from New York"
     assert [entity.text for entity in copy.entities] == ["red pie", "New York"]
     assert len(copy.text) > 25 and " from " in copy.text and "red hot pie" in copy.text
+
+
+@given(st.integers(0, 1000))
+def test_list_lines_follow_the_copies_and_are_made_up_from_end_to_end(seed):
+    made = made_up_documents([Document("we ate")] * 10, ["Xan"], share=1, seed=seed)
+    assert ["ate" in each.document.text for each in made] == [True] * 10 + [False] * 3
+    for line in made[10:]:
+        assert re.match(r"\d+\. Xan Xan", line.document.text)
+        assert line.edges == [0, len(line.document.text)]
 
 
 @pytest.mark.parametrize("tokenizer", [tiny.bert_tokenizer, tiny.t5_tokenizer])

@@ -26,7 +26,7 @@ def followers(window: Window, rows: Sequence[int], inherited: Collection[int]) -
     """For each word, whether it goes with the one before, whatever its own row. `inherited` are rows too, with O."""
     follows, leader = [], OUTSIDE
     for joint, row in zip(joints(window), rows, strict=True):
-        bound = joint is Joint.TIGHT or (joint is Joint.LOOSE and row != OUTSIDE)
+        bound = joint is Joint.TIGHT or (joint is Joint.LOOSE and (row != OUTSIDE or leader == OUTSIDE))
         follows.append(bound and row in inherited and leader in inherited)
         leader = leader if follows[-1] else row
     return follows
