@@ -4,11 +4,20 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from .documents import Document, labels_in
-from .errors import option
-from .evaluation.retention import Predictions, changes, compare_steps, gate_failures, true_scores, unclaimed
+from .errors import StepRefusedError, option
+from .evaluation.retention import (
+    Predictions,
+    changes,
+    compare_steps,
+    gate_failures,
+    true_scores,
+    unclaimed,
+    why_refused,
+)
 from .evaluation.scoring import score_documents
 from .inference import predict_texts
 from .methods import Method
@@ -17,6 +26,7 @@ from .training.lesson import Lesson
 logger = logging.getLogger(__name__)
 
 EXAMPLES = 5
+_MORE_TEXT = f"{option('check', 'FILE')} more text that mentions the old types"
 
 
 @dataclass(frozen=True)
@@ -31,21 +41,18 @@ class Check:
 
     @classmethod
     def before(cls, lesson: Lesson, previous: Method) -> "Check":
-        """This runs before training, so that a gate that cannot open is known at once."""
         old, request = previous.labels, lesson.request
         if not old:
             return cls(lesson, old, [], [], [])
         checked = unclaimed(lesson.checked, _predict(previous, lesson.checked))
-        if request.max_forgetting is not None and (
-            unseen := gate_failures(compare_steps(checked, checked, old, [])["old"], request.max_forgetting)
-        ):
-            logger.warning(
-                "The gate will refuse this step: %s. Give %s more text that mentions them.",
-                "; ".join(f"{label} {why}" for label, why in unseen.items()),
-                option("check", "FILE"),
-            )
         dev = request.dev if request.dev and set(old) & set(labels_in(request.dev)) else []
         return cls(lesson, old, checked, dev, _predict(previous, dev))
+
+    def warn_of_a_shut_gate(self) -> None:
+        """Missing evidence is known before the training."""
+        gate, old = self.lesson.request.max_forgetting, compare_steps(self.checked, self.checked, self.old_labels, [])
+        if gate is not None and (unseen := why_refused(old["old"], gate)):
+            logger.warning("The gate will refuse this step: %s. Give %s.", unseen, _MORE_TEXT)
 
     def after(self, method: Method) -> tuple[dict[str, Any], list[dict[str, Any]]]:
         """The step's `scores`, `retention` and `check`, which hold no text; and examples of changes, which do."""
@@ -63,6 +70,24 @@ class Check:
         found = changes([document.text for document in lesson.checked], self.checked, checked, old)
         examples = [change.to_dict() for change in islice(found, EXAMPLES)]
         return {"scores": scores, "retention": retention, "check": check}, examples
+
+
+def refusal(result: dict[str, Any], *, place: Path | None) -> StepRefusedError:
+    """place: where the step is set aside. There is none for a step that the model had before this check."""
+    step, old = result["step"], result["check"]["old"]
+    failed = f"Step {step} is refused: {why_refused(old, result['check']['max_forgetting'])}."
+    if place is None:
+        return StepRefusedError(
+            f"{failed} It was accepted earlier, and stays in the model. To take it out, roll back to step {step - 1}.",
+            result,
+        )
+    unseen = any(facts["agreement"] is None for facts in old.values())
+    remedy = f"give {_MORE_TEXT}" if unseen else f"give a higher {option('max_forgetting')}"
+    return StepRefusedError(
+        f"{failed} The model is as it was, and the step lies in {place}, which opens as a model. To check it again "
+        f"without training, repeat this and {remedy}. To accept it as it is, repeat this with no gate.",
+        result,
+    )
 
 
 def _predict(method: Method, documents: Sequence[Document]) -> Predictions:

@@ -11,16 +11,15 @@ from typing import Any
 
 import torch
 
-from .checking import Check
-from .errors import SettingsError, StepRefusedError, TrainingError, option
-from .evaluation.retention import gate_failures
+from .checking import Check, refusal
+from .errors import SettingsError, TrainingError
 from .methods import Method
 from .storage.folder import copy_files, pending_step, place_step, refuse_step, refused_before
 from .storage.history import UNFINISHED, History
-from .storage.weights import load_files, write_step
+from .storage.weights import load_files, load_last_step, write_step
 from .training.arguments import IncrementalTrainingArguments
 from .training.checkpoints import TimedCheckpoints
-from .training.lesson import Lesson
+from .training.lesson import Lesson, Request
 from .training.step import CHOOSE_CHECKPOINT, default_arguments, train_step
 
 MIN_UPDATES = 120
@@ -50,6 +49,7 @@ class Learner:
             check = Check.before(lesson, self.current)
             with pending_step(folder) as pending:
                 if refused is None:
+                    check.warn_of_a_shut_gate()
                     history, log = self._write_trained(lesson, checkpoints, pending, resumable=resumable)
                 else:
                     copy_files(refused[0] / refused[1].folder_name, refused[1], pending)
@@ -72,7 +72,7 @@ class Learner:
             result["training"] = {**step.training, "log": log}
         if step.check and step.check["refused"]:
             _remove_checkpoints(checkpoints)
-            raise _refusal(result, place)
+            raise refusal(result, place=place)
         shutil.rmtree(checkpoints.parent, ignore_errors=True)  # Any other unfinished step has lost its parent.
         if refused is not None:
             shutil.rmtree(refused[0], ignore_errors=True)
@@ -124,17 +124,27 @@ class Learner:
         return arguments
 
 
+def finished_result(
+    request: Request, folder: Path, history: History, device: torch.device, dtype: torch.dtype | None
+) -> dict[str, Any]:
+    """`history` ends in the step that `request` made. A check or a gate is run afresh, and nothing is written."""
+    step, earlier = history.steps[-1], history.until(len(history.steps) - 1)
+    if not earlier.steps or not request.asks_for_a_check:
+        return {**step.summary(), "examples": []}
+
+    def opened(steps: History) -> Method:
+        method = load_last_step(folder, steps)
+        method.prepare_for_prediction(device, dtype)
+        return method
+
+    facts, examples = Check.before(Lesson.of(request, known=earlier.labels), opened(earlier)).after(opened(history))
+    result = {**step.summary(), **facts, "examples": examples}
+    if result["check"]["refused"]:
+        raise refusal(result, place=None)
+    return result
+
+
 def _remove_checkpoints(checkpoints: Path) -> None:
     shutil.rmtree(checkpoints, ignore_errors=True)
     if checkpoints.parent.is_dir() and not any(checkpoints.parent.iterdir()):
         checkpoints.parent.rmdir()
-
-
-def _refusal(result: dict[str, Any], place: Path) -> StepRefusedError:
-    failures = gate_failures(result["check"]["old"], result["check"]["max_forgetting"])
-    return StepRefusedError(
-        f"Step {result['step']} is refused: {'; '.join(f'{label} {why}' for label, why in failures.items())}. "
-        f"The model is as it was, and the step lies in {place}, which opens as a model. To accept it without training "
-        f"again, repeat this with a higher {option('max_forgetting')}, or with none.",
-        result,
-    )

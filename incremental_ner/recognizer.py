@@ -17,7 +17,7 @@ from .errors import DataError, ModelError
 from .evaluation.scoring import Scores, check_scorable, score_documents
 from .files import writing_to
 from .inference import predict_stream
-from .learning import Learner
+from .learning import Learner, finished_result
 from .methods import Method, method_for_backbone
 from .storage.export import export
 from .storage.folder import ModelFolder, Origin, copy_steps, history_in
@@ -149,7 +149,7 @@ class IncrementalNER:
         check: unlabelled texts on which to compare the step with the previous one. By default, some that are held out.
         max_forgetting: raise `StepRefusedError` if an old type agrees there at under 1 minus this, or has no evidence.
         save_to: a model folder for the step and its checkpoints. The same call again resumes an unfinished step, and
-            does not repeat a finished one.
+            does not repeat a finished one, though it applies `check` and `max_forgetting` to it.
         training: any other of `IncrementalTrainingArguments`.
         """
         request = Request.of(
@@ -170,9 +170,11 @@ class IncrementalNER:
         with writing_to(folder):
             there = history_in(folder)
             if there is not None and (done := there.step_for(request.id)) and self._leads_to(there):
+                finished = replace(there.until(done.step), backbone=self._history.backbone)
+                result = finished_result(request, folder, finished, self._device, self._dtype)
                 if done.step > len(self._history.steps):
-                    self._open(replace(there.until(done.step), backbone=self._history.backbone), ModelFolder(folder))
-                return {**done.summary(), "examples": []}
+                    self._open(finished, ModelFolder(folder))
+                return result
             lesson = Lesson.of(request, known=self.labels)
             if self._history.steps or (there is not None and there.steps):
                 copy_steps(self._origins, folder, self._history)

@@ -9,6 +9,7 @@ import pytest
 from transformers import ByT5Tokenizer, pipeline
 
 from incremental_ner import Document, Entity, IncrementalNER, IncrementalNERError, read_history
+from incremental_ner.storage.history import UNFINISHED
 from tests.storage.stand_in_hub import TOKEN
 from tests.tiny import QUICK, labelled, save_classifier, toy_documents, write_jsonl
 
@@ -72,6 +73,13 @@ def test_an_export_opens_without_this_package(classifier, run, tmp_path):
     assert printed.stdout == "['Ida', 'Oslo']\n", printed.stderr
 
 
+def test_export_names_its_types_and_warns_of_a_step_that_it_leaves_out(classifier, run, tmp_path):
+    IncrementalNER.from_backbone(classifier).save_pretrained(model := tmp_path / "model")
+    assert run("export", model, tmp_path / "a")[2].strip() == f"Wrote {tmp_path / 'a'}, with the types person, city."
+    (model / UNFINISHED / "0a1b" / "checkpoint-4").mkdir(parents=True)
+    assert "has an unfinished step" in run("export", model, tmp_path / "b")[2]
+
+
 @pytest.mark.parametrize(("family", "sku"), [("bert", "KX-40"), ("roberta", "Hugo-40")])
 def test_a_word_that_was_learned_whole_stays_whole(family, sku, tmp_path):
     ner = IncrementalNER.from_pretrained(save_classifier(tmp_path, ["O", "B-SKU"], {sku: "B-SKU"}, family))
@@ -93,6 +101,8 @@ def test_unnamed_tags_are_asked_for(run, tmp_path):
         code, out, _ = run(*words, "--checkpoint-tags", "O,B-city", *["--epochs", 1] * (words[0] == "learn"))
         assert code == 0 and "city" in out
     assert IncrementalNER.from_pretrained(tmp_path / "model").labels == ("city", "drug")
+    assert run("export", checkpoint, tmp_path / "plain", "--checkpoint-tags", "O,B-town")[0] == 0
+    assert stock(tmp_path / "plain", "in Oslo") == [("Oslo", "town")]
 
 
 def test_a_tokenizer_without_offsets_is_refused(classifier, tmp_path):

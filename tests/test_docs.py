@@ -30,7 +30,7 @@ def test_snippets_run(page, bart, t5, classifier, run, hub, tmp_path, monkeypatc
         if language == "python":
             exec(compile(code.replace("epochs=5", "epochs=0.2"), page, "exec"), names)
             continue
-        for program, *words in map(shlex.split, code.splitlines()):
+        for program, *words in map(shlex.split, code.replace("\\\n", "").splitlines()):
             status, _, err = run(*words, *["--epochs", "0.2"] * (words[0] == "learn"))
             assert (program, status) == ("incremental-ner", 0), err
 

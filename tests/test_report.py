@@ -51,6 +51,7 @@ def test_a_model_is_scored_and_compared_and_users_text_stays_text(classifier, tm
     page = Page(tmp_path / "page.html")
     assert not page.tags & {"script", "img", "link"} and not page.attributes & {"src", "href", "onerror"}
     assert ["person", "100.0", "100.0"] in page.rows and ["person", "no evidence"] in [row[:2] for row in page.rows]
+    assert "Not scored, because the model does not know them: drug." in (tmp_path / "page.html").read_text()
     before, after = (row[1] for row in page.rows if row[0] in ("Step 1", "Step 2"))
     assert before.startswith("Idaperson took aspirin <") and after.startswith(f"Idaperson took aspirin{HOSTILE} <")
     assert "<script>" not in (tmp_path / "model" / "README.md").read_text()
@@ -68,7 +69,7 @@ def test_a_model_alone_shows_what_it_recorded(learned, run, tmp_path):
     [
         (["other.json"], "is not the results.json"),
         (["gone.json"], "gone.json cannot be read"),
-        (["model", "--steps", "1,2"], "leave steps out"),
+        (["model", "--steps", "1,2"], "needs --check FILE"),
         (["model", "--check", "news.jsonl", "--steps", "1,3"], "ends at step 2"),
         (["model", "--check", "news.jsonl", "--steps", "last"], "as in 1,3"),
         ([next(RESULTS.rglob("*.json")), "--check", "news.jsonl"], "no model beside"),

@@ -37,7 +37,8 @@ def run_row(
         models, learned = [start()], []
     old_labels = [label for label in models[0].labels if label not in trial.labels]
     if row not in ("untouched", "separate"):
-        keywords: dict[str, Any] = {"naive": {**NAIVE}, "rehearse": {"rehearse": trial.rehearsal}}.get(row, {})
+        keywords: dict[str, Any] = {"rehearse": trial.rehearsal} if row == "rehearse" else {}
+        keywords.update(NAIVE if row == "naive" else {})
         for documents in trial.steps:
             extra = _labelled_by_a_first_student(documents, trial, start(), settings) if row == "first-pass" else []
             checked = trial.check if check and documents is trial.steps[-1] else None

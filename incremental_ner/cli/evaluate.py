@@ -2,7 +2,7 @@
 
 from ..checks import check_min_score
 from ..data.formats.source import Reading
-from ..evaluation.scoring import check_scorable
+from ..evaluation.scoring import check_scorable, why_unscored
 from . import options as o
 from .display import progress_bar, show, show_json, show_scores
 
@@ -41,6 +41,5 @@ def evaluate(
         show_json(scores.to_dict())
         return
     show_scores(scores.to_dict())
-    for known, reason in ((True, "the data is not annotated for"), (False, "the model does not know")):
-        if labels := [label for label in scores.unscored_labels if (label in ner.labels) == known]:
-            show(f"Not scored, because {reason} them: {', '.join(labels)}.")
+    for line in why_unscored(scores, ner.labels):
+        show(line)

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from ..data.formats.source import Reading
 from ..errors import SettingsError
+from ..storage.history import UNFINISHED
 from . import options as o
 from .display import say
 from .outputs import check_output
@@ -18,15 +19,21 @@ def export(
     step: o.Step = None,
     backbone: o.MovedBackbone = None,
     revision: o.Revision = None,
+    checkpoint_tags: o.CheckpointTags = None,
 ) -> None:
     """Write a folder that opens alone and offline. A tagger becomes a plain token classifier."""
-    o.known_labels(model, step=step, revision=revision, checkpoint_tags=None)
+    o.known_labels(model, step=step, revision=revision, checkpoint_tags=checkpoint_tags)
 
     from ..storage.export import check_new_folder
 
     check_new_folder(output)
-    o.recognizer().from_pretrained(model, step=step, backbone=backbone, revision=revision, device="cpu").export(output)
-    say(f"Wrote {output}.")
+    if step is None and any(Path(model, UNFINISHED).glob("*")):
+        say(f"Warning: {model} has an unfinished step, which is left out. The same learn again finishes it.")
+    ner = o.open_model(
+        model, step=step, backbone=backbone, checkpoint_tags=checkpoint_tags, revision=revision, device="cpu"
+    )
+    ner.export(output)
+    say(f"Wrote {output}, with the types {', '.join(ner.labels)}.")
 
 
 @o.reads_data

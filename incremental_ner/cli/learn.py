@@ -59,7 +59,7 @@ def learn(
     *,
     reading: Reading,
 ) -> None:
-    """Learn one step. The same command again resumes it, or does nothing if it has finished."""
+    """Learn one step. The same command again resumes it, and does not train a finished one again."""
     if o.process_count() > 1:
         raise SettingsError("learn runs in one process, on all visible GPUs. Start it without accelerate launch.")
     documents = [document for path in data for document in o.read(path, reading)]
@@ -76,13 +76,14 @@ def learn(
         Request.of(documents, **settings, training={}),
         o.given(tuning=tuning, checkpoint_tags=checkpoint_tags),
     )
-    history = history_in(model)
+    history, done = history_in(model), None
     if history is not None and history.steps:
         _check_same_model(history, model, backbone=backbone, method=method, **options)
         if done := history.step_for(request.id):
             say(f"{model} has learned this already, as step {done.step}. To learn it once more, change --seed.")
-            show_step({**done.summary(), "examples": []}, json=json)
-            return
+            if not request.asks_for_a_check:
+                show_step({**done.summary(), "examples": []}, json=json)
+                return
         known, step = history.labels, len(history.steps) + 1
     elif backbone is None:
         raise SettingsError(f"There is no model in {model} yet. To start one, add --backbone facebook/bart-base.")
@@ -91,9 +92,10 @@ def learn(
         step = 1 + bool(known)
         if known:
             say(f"Step 1 is {backbone} as it is, with {', '.join(known)}.")
-    lesson = Lesson.of(request, known=known)
+    lesson = None if done else Lesson.of(request, known=known)
     check_unlocked(model)
-    _say_plan(lesson, step=step)
+    if lesson:
+        _say_plan(lesson, step=step)
     running = {"device": device, "dtype": dtype}
     if history is not None and history.steps:
         ner = o.recognizer().from_pretrained(model, backbone=backbone if _has_moved(history) else None, **running)  # type: ignore[arg-type]
@@ -136,4 +138,6 @@ def _say_plan(lesson: Lesson, *, step: int) -> None:
     if others := {e.label for document in lesson.request.documents for e in document.entities} - set(taught):
         say(f"Left out, because --labels does not name them: {', '.join(sorted(others))}.")
     if lesson.rehearsed:
-        say(f"Rehearsing {len(lesson.rehearsed):,} of {len(lesson.request.rehearse or ()):,} texts.")
+        say(f"Rehearsing {len(lesson.rehearsed):,} of {len(lesson.request.rehearse or ()):,} distinct texts.")
+    if lesson.request.check:
+        say(f"Checking on {len(lesson.checked):,} texts. Repeats, and any that are trained on, are left out.")

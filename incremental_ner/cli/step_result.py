@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..training.lesson import MIN_DOCUMENTS_TO_HOLD_OUT
-from .display import percent, show, show_entities, show_json, show_scores, show_table
+from .display import percent, say, show, show_entities, show_json, show_scores, show_table
 
 _SOURCES = {
     "check": "texts of --check",
@@ -23,6 +23,8 @@ def show_step(result: Mapping[str, Any], *, json: bool) -> None:
         show(f"There is no score: under {MIN_DOCUMENTS_TO_HOLD_OUT} documents, none is held out. --dev gives one.")
     else:
         show_scores(result["scores"])
+        if missed := [label for label, s in result["scores"]["per_label"].items() if s["support"] and not s["f1"]]:
+            say(f"Warning: no held-out entity of {', '.join(missed)} was found. Try more examples, or more --epochs.")
     if check := result["check"]:
         _show_check(check)
         for example in result["examples"]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument
 
+from ..evaluation.retention import why_refused
 from ..storage import timeline
 from . import options as o
 from .display import percent, say, show, show_json, show_table
@@ -52,3 +53,6 @@ def _show_steps(steps: Sequence[Mapping[str, Any]]) -> None:
         for step in steps
     ]
     show_table(["Step", "Id", "Date", "Documents", "F1", "Taught"], rows, numbers=["Step", "Documents", "F1"])
+    for step in steps:
+        if (check := step["check"]) and check["refused"]:
+            show(f"The gate refused {step['id']}: {why_refused(check['old'], check['max_forgetting'])}.")

@@ -72,6 +72,11 @@ def gate_failures(old: Mapping[str, Mapping[str, Any]], max_forgetting: float) -
     return failures
 
 
+def why_refused(old: Mapping[str, Mapping[str, Any]], max_forgetting: float) -> str:
+    """Empty if the gate opens."""
+    return "; ".join(f"{label} {why}" for label, why in gate_failures(old, max_forgetting).items())
+
+
 @dataclass(frozen=True)
 class Change:
     """A stretch of text in which two steps differ, with each one's entities, counted from its start."""

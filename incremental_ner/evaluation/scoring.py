@@ -109,6 +109,15 @@ def score_documents(
     return Scores(scores.per_label, tuple(sorted((in_data | present | set(labels)) - set(scores.per_label))))
 
 
+def why_unscored(scores: Scores, known: Sequence[str]) -> list[str]:
+    """A sentence for each reason. `known` are the model's types."""
+    return [
+        f"Not scored, because {reason} them: {', '.join(labels)}."
+        for is_known, reason in ((True, "the data is not annotated for"), (False, "the model does not know"))
+        if (labels := [label for label in scores.unscored_labels if (label in known) == is_known])
+    ]
+
+
 def check_scorable(documents: Sequence[Document], labels: Sequence[str]) -> None:
     scores = score_documents(documents, ([] for _ in documents), labels)
     if not scores.per_label:

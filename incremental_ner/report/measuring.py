@@ -1,5 +1,6 @@
 """What the page needs a model to run for."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,10 +9,12 @@ from typing import Any
 from ..documents import Document
 from ..errors import SettingsError
 from ..evaluation.retention import Change, changes, compare_steps
-from ..evaluation.scoring import check_scorable, score_documents
+from ..evaluation.scoring import check_scorable, score_documents, why_unscored
 from ..recognizer import IncrementalNER
 from ..storage.folder import SET_ASIDE, holder_of
 from .runs import Run
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,14 +33,21 @@ def scored_on(run: Run, documents: Sequence[Document], **running: Any) -> Run:
         ner = _open(run, number, **running)
         scores = score_documents(documents, ner.predict_many(document.text for document in documents), ner.labels)
         steps.append(replace(step, f1={k: c.f1 for k, c in scores.per_label.items()}, micro_f1=scores.micro_f1))
-    return replace(run, steps=steps, scored_on=f"{len(documents):,} test documents", setting="The test documents")
+    notes = why_unscored(scores, run.labels)
+    for note in notes:
+        logger.warning("%s", note)
+    scored = f"{len(documents):,} test documents"
+    return replace(run, steps=steps, scored_on=scored, setting="The test documents", notes=[*run.notes, *notes])
 
 
 def compare(run: Run, texts: Sequence[str], steps: Sequence[int] | None, **running: Any) -> Comparison:
     last = len(run.steps)
     pair = (last - 1, last) if steps is None else tuple(sorted(steps))
     if len(pair) != 2 or not 1 <= pair[0] < pair[1] <= last:
-        raise SettingsError(f"A check compares two steps, as in 1,2, and {run.name} ends at step {last}.")
+        raise SettingsError(
+            f"A check compares two steps, as in 1,2, and {run.name} ends at step {last}. "
+            f"For a step that was refused or rolled back, give its folder, MODEL/{SET_ASIDE}/ID."
+        )
     (old, before), (known, after) = (_found(_open(run, number, **running), texts) for number in pair)
     new = known[len(old) :]
     kept = [n for n in range(len(texts)) if not any(changes([texts[n]], [before[n]], [after[n]], old))]

@@ -1,5 +1,6 @@
 """The page. Its template escapes every value, and it has no script and loads nothing."""
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ..data.rows import as_documents
 from ..documents import Document
-from ..errors import SettingsError
+from ..errors import SettingsError, option
 from ..evaluation.retention import MIN_EVIDENCE
 from ..files import write_text
 from ..training.rehearsal import as_texts
@@ -16,6 +17,7 @@ from . import drawing
 from .runs import Run, read_run
 
 MAX_CHANGES = 100
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
 def write_report(
@@ -37,7 +39,7 @@ def write_report(
     if Path(output).suffix.lower() not in (".html", ".htm"):
         raise SettingsError(f"A report is a web page, so end its name in .html, unlike {output}.")
     if steps is not None and check is None:
-        raise SettingsError("steps says which two steps check compares. Give check some text, or leave steps out.")
+        raise SettingsError(f"{option('steps')} chooses what a check compares, and needs {option('check', 'FILE')}.")
     runs = [read_run(source) for source in ([sources] if isinstance(sources, str | Path) else sources)]
     if not runs:
         raise SettingsError("There is nothing to report on. Give a model or a results.json.")
@@ -52,7 +54,8 @@ def write_report(
             documents = as_documents(test)
             runs = [scored_on(run, documents, device=device, dtype=dtype) for run in runs]
     sections = [_section(run, comparison) for run, comparison in zip(runs, comparisons, strict=True)]
-    write_text(Path(output), _template().render(groups=_groups(runs), sections=sections))
+    page = _template().render(groups=_groups(runs), sections=sections)
+    write_text(Path(output), _CONTROL.sub(lambda found: ascii(found[0])[1:-1], page))
 
 
 def _groups(runs: Sequence[Run]) -> list[dict[str, Any]]:

@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from ..errors import DataError
+from ..evaluation.retention import why_refused
 from ..evaluation.scoring import forgetting
 from ..storage.history import MANIFEST
 from ..storage.history import Step as SavedStep
@@ -39,6 +40,7 @@ class Run:
     setting: str = ""
     baseline: str | None = None
     finished: bool = True
+    notes: Sequence[str] = ()
 
     @property
     def title(self) -> str:
@@ -76,7 +78,13 @@ def _model(source: str | Path) -> Run:
     steps = [Step(step.labels, f1, None, step.retention) for step, f1 in zip(history.steps, scores, strict=True)]
     name = Path(source).resolve().name if Path(source).exists() else str(source)
     backbone = Path(history.backbone.name).name if history.backbone.is_local else history.backbone.name
-    return Run(name, history.method, backbone, steps, "each step's own dev or held-out documents", str(source))
+    notes = [
+        f"The gate refused step {step.step}: {why_refused(step.check['old'], step.check['max_forgetting'])}."
+        for step in history.steps
+        if step.check and step.check["refused"]
+    ]
+    scored_on = "each step's own dev or held-out documents"
+    return Run(name, history.method, backbone, steps, scored_on, str(source), notes=notes)
 
 
 def _recorded(step: SavedStep) -> dict[str, float]:

@@ -50,6 +50,10 @@ class Request:
             **settings,
         )
 
+    @property
+    def asks_for_a_check(self) -> bool:
+        return self.check is not None or self.max_forgetting is not None
+
     @cached_property
     def id(self) -> str:
         """One hash of all that shapes the model, by which the same call is known again. The check and gate do not."""

@@ -61,6 +61,9 @@ def test_a_refused_step_can_be_examined_and_accepted_without_training(learn, run
     place = model / "set-aside" / aside["id"]
     assert "Oslo" not in (place / "incremental_ner.json").read_text()
     assert run("report", place, "--check", tmp_path / "news.txt", "--output", tmp_path / "page.html")[0] == 0
+    page = (tmp_path / "page.html").read_text()
+    assert "The gate refused step 2: person agrees" in page and "star\\x1b[2J" in page and "\x1b" not in page
+    assert f"The gate refused {aside['id']}: person agrees" in run("history", model)[1]
 
     monkeypatch.setattr("incremental_ner.learning.train_step", None)
     assert learn(documents, "--check", tmp_path / "news.txt", "--max-forgetting", 0.5)[0] == 3
@@ -74,6 +77,24 @@ def test_no_evidence_is_refused_and_is_said_before_training(learn):
     code, out, err = learn(labelled("drug", 100), "--max-forgetting", 1)
     assert code == 3 and out.count("no evidence") == 2
     assert err.index("The gate will refuse") < err.index("Learning")
+    assert "higher" not in err and "repeat this and give --check" in err
+
+
+def test_a_finished_step_meets_a_later_check_and_gate(learn, tmp_path, monkeypatch):
+    documents, check = people_as("star"), ["--check", tmp_path / "news.txt"]
+    assert json.loads(learn(documents, "--json")[1])["retention"] == {"person": None, "city": None}
+    history = read_history(tmp_path / "model")
+    monkeypatch.setattr("incremental_ner.learning.train_step", None)
+    code, out, _ = learn(documents, *check, "--json")
+    assert (code, json.loads(out)["retention"]["person"]) == (0, 0.0)
+    code, _, err = learn(documents, *check, "--max-forgetting", 0.1)
+    assert code == 3 and "person agrees at 0.0%" in err and "roll back to step 1" in err
+    assert learn(documents, *check, "--max-forgetting", 1)[0] == 0
+    assert read_history(tmp_path / "model") == history
+
+
+def test_a_type_that_was_not_learned_gets_a_warning(learn):
+    assert "no held-out entity of drug" in learn(labelled("drug", 100), "--epochs", 0.01)[2]
 
 
 def test_in_python_a_refusal_leaves_the_model_as_it_was(classifier, monkeypatch):
