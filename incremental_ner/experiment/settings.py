@@ -20,6 +20,7 @@ _PLAIN_TRAINING = {
     "train_sampling_strategy": "random",
     "negative_copies": 0.0,
     "made_up_rehearsal": 0.0,
+    "head_learning_rate": 0.0,
     "weight_averaging": 0.0,
 }
 _NO_TEACHER = {"label_augmentation": False, "confidence_filtering": False, "distillation": False}

@@ -193,6 +193,10 @@ class Method(ABC):
         """With `can_join`: from now on, targets and predictions may hold discontinuous entities."""
         raise NotImplementedError
 
+    def head_parameters(self) -> Sequence[Tensor]:
+        """The weights that `head_learning_rate` is for."""
+        return ()
+
     def prepare_for_prediction(self, device: torch.device, dtype: torch.dtype | None = None) -> None:
         """Move the model, and do whatever makes it predict faster, even if it is then no longer `exact`."""
         self.model.to(device, dtype)

@@ -47,6 +47,7 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
     negative_copies: float = _argument(0.0, "The share of sentences that are also taught with their gold mentions cut.")
     list_copies: float = _argument(0.0, "Lists of mentions to make up, as a share of the sentences that have one.")
     made_up_rehearsal: float = _argument(0.0, "The share of documents that are also rehearsed with names put in.")
+    head_learning_rate: float = _argument(0.0, "The rate for a tagger's last layer, if it is above learning_rate.")
     weight_averaging: float = _argument(0.0, "The most that dev may give the step's starting weights in the result.")
     loss_average: str = _argument("token", "token: every position counts alike. sentence: GenCNER's 1/L and 1/G.")
     constrained_loss: bool = _argument(True, "Take the softmax over well-formed symbols only, as decoding does.")
@@ -71,7 +72,7 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
         for name in ("negative_copies", "list_copies", "made_up_rehearsal", "weight_averaging"):
             if not 0 <= getattr(self, name) <= 1:
                 raise SettingsError(f"{name} is {getattr(self, name)}, but is a share from 0 to 1.")
-        for name in ("distillation_weight", "gold_weight", "self_entropy_weight"):
+        for name in ("distillation_weight", "gold_weight", "self_entropy_weight", "head_learning_rate"):
             if getattr(self, name) < 0:
                 raise SettingsError(f"{name} is {getattr(self, name)}, but cannot be negative.")
         for name in _POSITIVE:

@@ -123,6 +123,18 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
                 self.data_report.lost_entities,
             )
 
+    def create_optimizer(self, *arguments: Any, **keywords: Any) -> Any:
+        """The head's weights move to groups of their own. An optimizer that the caller brings stays as it is."""
+        brought = self.optimizer is not None  # type: ignore[has-type]
+        optimizer, rate = super().create_optimizer(*arguments, **keywords), self.args.head_learning_rate
+        if self.method is not None and not brought and rate > self.args.learning_rate:
+            head = set(self.method.head_parameters())
+            for group in list(optimizer.param_groups):
+                if moved := [weight for weight in group["params"] if weight in head]:
+                    group["params"] = [weight for weight in group["params"] if weight not in head]
+                    optimizer.add_param_group({**group, "params": moved, "lr": rate})
+        return optimizer
+
     def compute_loss(
         self, model: Any, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:

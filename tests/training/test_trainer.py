@@ -44,6 +44,19 @@ def test_a_lone_update_is_not_lost_to_the_warm_up(teacher, tmp_path):
     assert arguments(tmp_path, warmup_steps=0.1).get_warmup_steps(30) == 3
 
 
+@pytest.mark.parametrize("tuning", ["full", "lora"])
+@pytest.mark.parametrize(("asked", "expected"), [(0.1, 0.1), (1e-5, 1e-3)])
+def test_a_taggers_head_has_its_own_rate_if_that_is_higher(classifier, tuning, asked, expected, tmp_path):
+    """Adam's first update moves a weight by its learning rate."""
+    values = {"max_steps": 1, "learning_rate": 1e-3, "head_learning_rate": asked}
+    trainer = trainer_for(start("tagger", classifier, tuning=tuning), tmp_path, **values)
+    before = copy.deepcopy(trainer.model.state_dict())
+    trainer.train()
+    moves = {name: (weight - before[name]).abs().max().item() for name, weight in trainer.model.state_dict().items()}
+    assert max(move for name, move in moves.items() if "classifier" in name) == pytest.approx(expected, rel=0.01)
+    assert max(move for name, move in moves.items() if "classifier" not in name) == pytest.approx(1e-3, rel=0.01)
+
+
 def test_every_switch_changes_the_training_and_every_term_is_logged(teacher, tmp_path):
     names = ["label_augmentation", "confidence_filtering", "distillation", "self_entropy"]
     base = {**dict.fromkeys(names, True), "max_steps": 2, "logging_steps": 1, "confidence_threshold": 1.0}

@@ -31,6 +31,7 @@ from .modeling import (
     NEW_ROW_BIAS,
     UNUSED_ROW_BIAS,
     classifier_from,
+    head_name,
     name_rows,
     repeatable,
     set_tags,
@@ -74,12 +75,13 @@ class TaggerMethod(Method):
     @classmethod
     def training_defaults(cls, options: Any) -> dict[str, Any]:
         return {
-            "learning_rate": 5e-4 if options.tuning == "lora" else 5e-5,
+            "learning_rate": 5e-4 if options.tuning == "lora" else 7e-5,
             "per_device_train_batch_size": 16,
             "num_train_epochs": 8,
             "distillation": True,
             "distillation_temperature": 2.0,
-            "gold_weight": 2.0,
+            "gold_weight": 4.0,
+            "head_learning_rate": 2e-3,
             "made_up_rehearsal": 1.0,
             "negative_copies": 0.0,
             "list_copies": 0.0,
@@ -151,6 +153,10 @@ class TaggerMethod(Method):
         if self.options.tuning == "lora":
             model = with_lora(model, self.options.lora_rank, carried)
         return type(self)(model, self.tokenizer, [*self.labels, *new_labels], self.options)
+
+    def head_parameters(self) -> Sequence[torch.Tensor]:
+        model = self.model.get_base_model() if isinstance(self.model, PeftModel) else self.model
+        return list(model.get_submodule(head_name(model)).parameters())
 
     def prepare_for_prediction(self, device: torch.device, dtype: torch.dtype | None = None) -> None:
         if isinstance(self.model, PeftModel):
