@@ -75,7 +75,7 @@ class TaggerMethod(Method):
     @classmethod
     def training_defaults(cls, options: Any) -> dict[str, Any]:
         return {
-            "learning_rate": 5e-4 if options.tuning == "lora" else 7e-5,
+            "learning_rate": 5e-4 if options.tuning == "lora" else 1e-4,
             "per_device_train_batch_size": 16,
             "num_train_epochs": 8,
             "distillation": True,
