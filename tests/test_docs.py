@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 SNIPPET = re.compile(r"```(python|sh)\n(.*?)```", re.DOTALL)
 PAGES = {
     str(path.relative_to(ROOT)): path.read_text(encoding="utf-8")
-    for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    for path in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
 }
 
 

@@ -1,0 +1,67 @@
+"""Run named sets of the papers' rows. Finished runs are skipped, and an interrupted one goes on.
+
+python -m benchmarks.papers.run SET [SET ...] --corpora DIR [--only PATTERN] [--list]
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import torch
+
+from incremental_ner.files import write_json
+
+from .grid import SETS, Run, runs_of
+from .rows import RESULTS, ROOT, is_recorded
+
+
+def launch(run: Run, flags: argparse.Namespace) -> str | None:
+    """Record the run's results, or return why there are none."""
+    if not (folder := flags.corpora / run.setting.corpus).is_dir():
+        return f"there is no folder {folder}"
+    output = flags.output / run.name
+    launcher = (
+        ["--config_file", flags.config_file] if flags.config_file else ["--cpu"] * (not torch.cuda.is_available())
+    )
+    command = [sys.executable, "-m", "accelerate.commands.launch", *launcher, str(ROOT / "examples/run_cner.py")]
+    command += [*run.command_line(flags.corpora), f"--output_dir={output}", "--keep_only_last_step"]
+    if subprocess.run(command, check=False).returncode:
+        return "it stopped with the error that it printed"
+    write_json(flags.results / run.name / "results.json", json.loads((output / "results.json").read_bytes()))
+    return None
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("sets", nargs="+", choices=SETS, metavar="SET", help=", ".join(SETS))
+    parser.add_argument("--corpora", type=Path, default=Path("corpora"), help="has a folder for each corpus")
+    parser.add_argument("--only", default="*", metavar="PATTERN", help="of the runs' names, such as '*/tagger/*'")
+    parser.add_argument("--list", action="store_true", help="show the runs and their flags, and run nothing")
+    parser.add_argument("--output", type=Path, default=Path("runs"), help="for models, checkpoints and predictions")
+    parser.add_argument("--results", type=Path, default=RESULTS, help="gets each finished run's results.json")
+    parser.add_argument("--config_file", help="for accelerate launch")
+    flags = parser.parse_args(arguments)
+    if not (runs := [run for run in runs_of(flags.sets) if fnmatchcase(run.name, flags.only)]):
+        parser.error(f"--only {flags.only} matches no run's whole name. --list without it shows the names.")
+    failures = []
+    for number, run in enumerate(runs, start=1):
+        finished = is_recorded(run, flags.results)
+        print(f"[{number}/{len(runs)}] {run.name}{': finished' * finished}", flush=True)
+        if flags.list:
+            print("   ", *run.command_line(flags.corpora))
+        elif not finished and (cause := launch(run, flags)):
+            failures.append(f"error: {run.name} did not finish: {cause}.")
+    for failure in failures:
+        print(failure, file=sys.stderr)
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit("Stopped. The same command goes on from the last checkpoint.")

@@ -1,0 +1,134 @@
+"""Rebuild the page of tables, its plots and its CSV file from the recorded runs.
+
+python -m benchmarks.papers.tables [--results DIR] [--output DIR]
+"""
+
+import argparse
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
+from pathlib import Path
+from statistics import fmean, stdev
+
+from incremental_ner.files import write_text
+
+from ..speed.inputs import plain_errors
+from .grid import SETS, runs_of
+from .plots import plot
+from .rows import RESULTS, ROOT, Results, Row, is_recorded, read_rows
+from .settings import PUBLISHED, Published
+
+INTRODUCTION = """\
+# The papers' tables
+
+`python -m benchmarks.papers.tables` writes this page, its plots and [the CSV file](tables.csv) from
+`benchmarks/results/`. [Experiments](../experiments.md#the-papers-tables) says how to run a row, and
+[Results](../results.md) where our runs differ from the published ones.
+
+Scores are F1 in percent on the test file, as the mean over a row's orders and seeds. SD is the sample standard
+deviation between those runs. Gap is the score minus that of the system's `joint` bound, in the same orders.
+"""
+HEADINGS = {
+    "system": "System",
+    "score": "Score",
+    "sd": "SD",
+    "gap": "Gap",
+    "steps": "By step",
+    "mean_macro": "Mean macro-F1",
+    "forgetting": "Forgetting",
+    "backbone": "Backbone",
+    "epochs": "Epochs",
+    "orders": "Orders",
+    "seeds": "Seeds",
+    "hardware": "Hardware",
+}
+
+Cells = Mapping[str, str]
+
+
+def cells_of(row: Row, rows: Sequence[Row]) -> Cells:
+    scores = [row.score(run) for run in row.runs]
+    return {
+        "system": row.system,
+        "score": _figure(fmean(scores)),
+        "sd": _figure(stdev(scores) if len(scores) > 1 else None),
+        "gap": _figure(row.gap(rows)),
+        "steps": _listed(map(_figure, row.steps)),
+        "mean_macro": _figure(100 * fmean(_mean_macro(run) for run in row.runs)),
+        "forgetting": _figure(100 * fmean(run["forgetting"] for run in row.runs)),
+        "backbone": Path(row.flags["model_name_or_path"]).name,
+        "epochs": f"{row.flags['num_train_epochs']:g}",
+        "orders": _listed(row.distinct(lambda run: run["settings"]["order"])),
+        "seeds": _listed(row.distinct(lambda run: run["settings"]["seed"])),
+        "hardware": "; ".join(row.distinct(_hardware)),
+    }
+
+
+def files(results: Path) -> dict[str, str]:
+    """Each file's text by its name."""
+    rows = read_rows(results, list(dict.fromkeys(run.setting for run in runs_of(SETS))))
+    page, plots, sheet = [INTRODUCTION], {}, io.StringIO()
+    writer = csv.DictWriter(sheet, ["setting", "measure", *HEADINGS], lineterminator="\n")
+    writer.writeheader()
+    for setting, group in groupby(rows, key=lambda row: row.setting):
+        own = list(group)
+        lines = [*(cells_of(row, own) for row in own), *map(_published, PUBLISHED.get(setting, ()))]
+        writer.writerows({"setting": setting.name, "measure": setting.measure, **line} for line in lines)
+        plots[f"{setting.name}.svg"] = plot(own)
+        table = _table({**HEADINGS, "score": setting.measure}, lines)
+        page += [f"## {setting.title}\n", table, f"![Each row's F1 over the steps]({setting.name}.svg)\n"]
+    progress = [
+        {"set": f"`{name}`", "runs": f"{sum(is_recorded(run, results) for run in runs)} of {len(runs)}"}
+        for name, runs in SETS.items()
+    ]
+    page += ["## What has been run\n", _table({"set": "Set", "runs": "Finished runs"}, progress)]
+    return {"README.md": "\n".join(page), "tables.csv": sheet.getvalue(), **plots}
+
+
+def _published(row: Published) -> Cells:
+    figures = {"score": _figure(row.score), "gap": _figure(row.gap), "mean_macro": _figure(row.macro)}
+    return {"system": f"{row.system}, as published", "backbone": row.backbone, **figures}
+
+
+def _mean_macro(run: Results) -> float:
+    return run.get("average_grouped_macro_f1", run["average_macro_f1"])
+
+
+def _hardware(run: Results) -> str:
+    machine, flags = run["hardware"], run["settings"]
+    device = f"{machine['threads']} threads, {machine['cpu']}" if machine["device"] == "cpu" else machine["device"]
+    precision = "bfloat16" if flags["bf16"] else "float16" if flags["fp16"] else "float32"
+    return f"{machine['processes']} × " * (machine["processes"] > 1) + f"{device}, {precision}"
+
+
+def _table(headings: Cells, lines: Sequence[Cells]) -> str:
+    """Without the columns that no line fills."""
+    names = [name for name in headings if any(line.get(name) for line in lines)]
+    head, *body = (f"| {' | '.join(line.get(name, '') for name in names)} |\n" for line in (headings, *lines))
+    return "".join([head, "|---" * len(names) + "|\n", *body])
+
+
+def _figure(score: float | None) -> str:
+    return "" if score is None else f"{score:.2f}"
+
+
+def _listed(items: Iterable[object]) -> str:
+    return ", ".join(map(str, items))
+
+
+@plain_errors()
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--results", type=Path, default=RESULTS, help="the recorded runs")
+    parser.add_argument("--output", type=Path, default=ROOT / "docs/tables", help="the folder to write into")
+    flags = parser.parse_args(arguments)
+    if not flags.results.is_dir():
+        parser.error(f"There is no folder {flags.results}.")
+    for name, text in files(flags.results).items():
+        write_text(flags.output / name, text)
+        print(flags.output / name)
+
+
+if __name__ == "__main__":
+    main()
