@@ -92,7 +92,7 @@ def _published(row: Published) -> Cells:
 
 
 def _mean_macro(run: Results) -> float:
-    return run.get("average_grouped_macro_f1", run["average_macro_f1"])
+    return run["average_grouped_macro_f1" if "average_grouped_macro_f1" in run else "average_macro_f1"]
 
 
 def _hardware(run: Results) -> str:
