@@ -20,6 +20,8 @@ from ..errors import ModelError, SettingsError
 from .tokens import WordTokenizer
 
 IGNORE = -100
+SURE = 0.9
+"""In rehearsed text, a new type is taught as absent only inside a teacher's span with this score or more."""
 METHODS: dict[str, type["Method"]] = {}
 
 
@@ -46,6 +48,11 @@ class Target:
     lost: list[Span] = field(default_factory=list)
     outputs: list[int] | None = None
     asked: dict[int, list[int]] = field(default_factory=dict)
+
+    def only_pseudo(self) -> Self:
+        """A copy in which only the positions of the teacher's spans count."""
+        counted = {position for _, positions in self.pseudo for position in positions}
+        return replace(self, labels=[label if n in counted else IGNORE for n, label in enumerate(self.labels)])
 
 
 @dataclass(frozen=True)
@@ -76,6 +83,8 @@ class Method(ABC):
     """Whether a target can hold an entity inside another."""
     can_join: ClassVar[bool] = False
     """Whether a target can hold a discontinuous entity. If not, `encode` is never given one."""
+    lists_types: ClassVar[bool] = False
+    """Whether the input lists the types to find, and `encode_partial` leaves out those that are not annotated."""
     can_export: ClassVar[bool] = False
     """Whether the method has a form that opens without this package."""
 
@@ -180,10 +189,7 @@ class Method(ABC):
         the teacher's spans then count. So too in made-up text, whose `inserted` words the annotation does not cover.
         """
         target = self.encode(window, gold, pseudo)
-        if not inserted and {*annotated, *taught} >= set(self.labels):
-            return target
-        counted = {position for _, positions in target.pseudo for position in positions}
-        return replace(target, labels=[label if n in counted else IGNORE for n, label in enumerate(target.labels)])
+        return target if not inserted and {*annotated, *taught} >= set(self.labels) else target.only_pseudo()
 
     def export(self, folder: Path) -> None:
         """With `can_export`: write the model in that form."""

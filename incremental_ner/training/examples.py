@@ -19,6 +19,7 @@ from .lists import LIST_TOKENS, SEPARATORS, list_copies
 from .made_up import MadeUp, made_up_documents, vocabulary_names
 from .negatives import negative_copies
 from .pseudo_labels import confidence_thresholds, fill_in, prune
+from .sure_copies import sure_copies
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,9 @@ def make_examples(
         else:
             targets.append(student.encode(window, list(spans), pseudo))
     targets[own:] = [target for target in targets[own:] if any(label != IGNORE for label in target.labels)]
+    pseudo_entities = _by_label([span for target in targets for span, _ in target.pseudo])
+    if student.lists_types:
+        targets += sure_copies(targets[own:], student)
     rehearsing = range(own, len(targets))
     lists = list_copies(
         windows[:own],
@@ -142,7 +146,7 @@ def make_examples(
         gold_entities=_by_label([entity for _, entity in entities]),
         lost_entities=_by_label([entity for number, entity in entities if (number, entity) not in taught]),
         teacher_entities=_by_label(list(chain(*predicted))),
-        pseudo_entities=_by_label([span for target in targets for span, _ in target.pseudo]),
+        pseudo_entities=pseudo_entities,
         thresholds=thresholds,
         rehearsed_texts=len(rehearsal),
         made_up_texts=len(made_up),

@@ -5,10 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from incremental_ner import Document, Entity, IncrementalNER, IncrementalNERError
+from incremental_ner.data.windows import Span
 from incremental_ner.methods.base import IGNORE
 from incremental_ner.training.examples import make_examples
 from incremental_ner.training.lesson import Lesson, Request
 from incremental_ner.training.made_up import made_up_documents, vocabulary_names
+from incremental_ner.training.sure_copies import sure_copies
 from tests import tiny
 
 
@@ -18,7 +20,8 @@ def lesson(**given):
 
 
 @pytest.mark.generators
-def test_a_generator_is_not_taught_that_rehearsed_text_lacks_the_new_type(teacher, tmp_path):
+def test_a_generator_is_not_taught_that_rehearsed_text_lacks_the_new_type(teacher, tmp_path, monkeypatch):
+    monkeypatch.setattr("incremental_ner.training.sure_copies.SURE", 0.0)  # A tiny teacher is never sure.
     student, arguments = teacher.extended(["drug"]), tiny.arguments(tmp_path, confidence_filtering=False)
     arguments.fit_to(student)
     texts = [document.text for document in tiny.toy_documents(12, seed=3)]
@@ -27,13 +30,28 @@ def test_a_generator_is_not_taught_that_rehearsed_text_lacks_the_new_type(teache
     )
     targets = [example.target for example in examples[4:]]
     assert report.rehearsed_texts == 12 and any(target.pseudo for target in targets)
-    for target in targets:
-        if student.name == "prefix":
-            assert (
-                student.tokenizer.decode(student.collate([target])["input_ids"][0]).count("Types: person, city.") == 1
-            )
-        else:
+    if student.name == "prefix":
+        sources = [student.tokenizer.decode(target.input_ids) for target in targets]
+        assert all("Types: person, city." in source for source in sources[:12])
+        sure = sum(len(target.pseudo) for target in targets[:12])
+        assert sum("Types: person, city, drug." in source for source in sources) == len(sources) - 12 == sure > 0
+        assert all(example.rehearsed for example in examples[4:])
+        assert sum(report.pseudo_entities.values()) == sum(len(example.target.pseudo) for example in examples[:16])
+    else:
+        for target in targets:
             assert [label == IGNORE for label in target.labels] == [False] * 3 * len(target.pseudo) + [True]
+
+
+def test_a_sure_copy_starts_at_its_entity_and_teaches_nothing_else(t5):
+    student = tiny.start("prefix", t5).extended(["person", "city", "drug"])
+    student.nested = True
+    (person, *_), (city, *_), (drug, *_) = (tiny.NAMES[label] for label in ("person", "city", "drug"))
+    (window,) = student.windows([" ".join([drug, person, city, *[drug] * 9, city])])
+    spans = [Span(1, 2, "person", score=0.95), Span(2, 2, "city", score=0.99), Span(12, 12, "city", score=0.89)]
+    (copy,) = sure_copies([student.encode(window, [], spans)], student)
+    assert student.tokenizer.decode(copy.window.token_ids).split() == [person, city, *[drug] * 8]
+    taught = student.tokenizer.decode(copy.labels[:-1]).replace(" ", "")
+    assert (taught, copy.labels[-1]) == (f"(person:{person}{city})", IGNORE)
 
 
 def test_rehearsal_keeps_a_type_that_the_steps_text_never_mentions(classifier):

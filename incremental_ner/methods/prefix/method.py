@@ -63,6 +63,7 @@ class PrefixMethod(Method):
     name = "prefix"
     options_class = PrefixOptions
     can_nest = True
+    lists_types = True
     naive_recipe: ClassVar[Mapping[str, Any]] = {"dynamic_prefix": False, "self_entropy": False}
 
     def __init__(

@@ -4,11 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ...data.windows import Distribution, Span, Window
-from ..base import Target
+from ..base import SURE, Target
 from .joints import Joint, followers, joints
 from .tags import OUTSIDE, TagSet
 
-SURE = 0.9
 PIECE_WEIGHT = 5
 Probabilities = list[list[float]]
 """For each word of a window, the probability of each row."""
