@@ -17,29 +17,33 @@ from incremental_ner.errors import DataError
 from incremental_ner.experiment import parse_settings
 from tests.tiny import toy_documents, write_conll
 
+TENTH = "conll2003-fg1-pg1-10pct"
 EVERY_RUN = [each for runs in grid.SETS.values() for each in runs]
 
 
-def record(folder, setting, system, scores, *, seed=1, order=None, finished=True, more=(), **changes):
-    """A run whose micro-F1 is `scores`, and whose macro-F1 is 10 points lower."""
-    flags = {name: str(value) if isinstance(value, Path) else value for name, value in setting.flags(Path()).items()}
-    flags.update(method="pointer", model_name_or_path="org/bart", baseline=None, seed=seed, order=order)
-    flags.update(num_train_epochs=2.0, score_on="test", bf16=False, fp16=False)
+def record(folder, name, scores, *, place=None, whole=(), more=(), **changes):
+    """The run `name`, with `scores` as its micro-F1 and a macro-F1 that is 10 points lower."""
+    each = next(each for each in EVERY_RUN if each.name == name)
+    flags = {"recipe": "default", "baseline": None, "slices": None, "score_on": "test", "num_train_epochs": 2.0}
     results = {
-        "finished": finished,
+        "finished": True,
+        "total_steps": len(scores),
         "steps": [{"micro_f1": f1 / 100, "macro_f1": f1 / 100 - 0.1, **dict(more)} for f1 in scores],
         "average_macro_f1": sum(scores) / len(scores) / 100 - 0.1,
-        "forgetting": 0.02 * seed,
-        "settings": {**flags, **changes},
+        "forgetting": 0.02 * each.seed,
+        "settings": {**flags, "bf16": False, "fp16": False, **each.all_flags(Path("corpora")), **changes},
+        "data_fingerprint": f"order {each.order}",
+        "backbone_revision": "abc",
         "hardware": {"device": "H100", "processes": 2},
+        **dict(whole),
     }
-    path = folder / setting.name / system / f"{order}-{seed}" / "results.json"
-    path.parent.mkdir(parents=True)
-    path.write_text(json.dumps(results))
+    (folder / (place or name)).mkdir(parents=True)
+    (folder / (place or name) / "results.json").write_text(json.dumps(results, default=str))
 
 
 def sheet(folder):
-    return {line["system"]: line for line in csv.DictReader(tables.files(folder)["tables.csv"].splitlines())}
+    lines = csv.DictReader(tables.files(folder)["tables.csv"].splitlines())
+    return {f"{line['setting']}/{line['system']}": line for line in lines}
 
 
 def test_every_system_has_flags_that_run_cner_takes(bart, t5, bert, tmp_path):
@@ -65,45 +69,62 @@ def test_a_name_means_one_run_and_each_published_setting_has_its_runs():
 
 def test_a_row_is_the_mean_over_its_seeds_beside_the_published_figure(tmp_path):
     for seed, scores in enumerate([(80, 60), (82, 62), (90, 58)], start=1):
-        record(tmp_path, grid.CONLL_10, "ours", scores, seed=seed)
-    record(tmp_path, grid.CONLL_10, "ours-joint", (84, 72), baseline="joint")
-    record(tmp_path, grid.CONLL_10, "other", (50, 40), method="prefix")
+        record(tmp_path, f"{TENTH}/pointer/seed-{seed}", scores)
     lines = sheet(tmp_path)
-    figures = [lines["ours"][name] for name in ("score", "sd", "gap", "steps", "mean_macro", "forgetting")]
-    assert figures == ["72.00", "2.00", "-6.00", "84.00, 60.00", "62.00", "4.00"]
-    facts = [lines["ours"][name] for name in ("backbone", "epochs", "seeds", "hardware")]
-    assert facts == ["bart", "2", "1, 2, 3", "2 × H100, float32"]
-    assert lines["other"]["gap"] == lines["other"]["sd"] == lines["ours-joint"]["gap"] == ""
-    assert lines["DPI, as published"]["score"] == "58.36"
-    picture = ElementTree.fromstring(tables.files(tmp_path)["conll2003-fg1-pg1-10pct.svg"])
+    names = ("score", "sd", "gap", "steps", "mean_macro", "forgetting")
+    assert [lines[f"{TENTH}/pointer"][n] for n in names] == ["72.00", "2.00", "", "84.00, 60.00", "62.00", "4.00"]
+    names = ("backbone", "epochs", "seeds", "hardware")
+    assert [lines[f"{TENTH}/pointer"][n] for n in names] == ["bart-base", "2", "1, 2, 3", "2 × H100, float32"]
+    assert lines[f"{TENTH}/DPI, as published"]["score"] == "58.36"
+    picture = ElementTree.fromstring(tables.files(tmp_path)[f"{TENTH}.svg"])
     assert "155.0,43.6 385.0,94.0" in [line.get("points") for line in picture]  # 220 - 210 * 0.84, and 0.6.
 
 
-def test_split_scores_the_last_step_and_takes_the_gap_in_the_same_order(tmp_path):
-    record(tmp_path, grid.SPLIT, "ours", (99, 90), order="1")
-    record(tmp_path, grid.SPLIT, "ours", (99, 50), order="2")
-    record(tmp_path, grid.SPLIT, "bound", (99, 93), order="1", baseline="joint")
-    record(tmp_path, Setting("fewnerd", "split-all"), "groups", (99, 90), more={"grouped_macro_f1": 0.61})
+def test_split_scores_the_last_step_and_takes_the_gap_to_its_own_bound_in_the_same_order(tmp_path):
+    for name, last in {"gencner/order-1": 90, "gencner/order-2": 50, "gencner-joint/order-1": 93}.items():
+        record(tmp_path, f"ontonotes5-split-all/{name}-seed-1", (99, last))
+    record(tmp_path, "ontonotes5-split-all/addner/order-1-seed-1", (99, 80))
+    record(tmp_path, "ontonotes5-split-all/extendner-joint/order-1-seed-1", (99, 85))
+    record(tmp_path, "fewnerd-split-all/gencner/order-1-seed-1", (99, 90), more={"grouped_macro_f1": 0.61})
     lines = sheet(tmp_path)
-    assert [lines["ours"][name] for name in ("score", "gap", "orders")] == ["60.00", "-3.00", "1, 2"]
-    assert lines["groups"]["score"] == "61.00"
+    ours = lines["ontonotes5-split-all/gencner"]
+    assert (ours["score"], ours["gap"], ours["orders"]) == ("60.00", "-3.00", "1, 2")
+    assert lines["ontonotes5-split-all/addner"]["gap"] == lines["ontonotes5-split-all/gencner-joint"]["gap"] == ""
+    assert (lines["fewnerd-split-all/gencner"]["score"], lines["fewnerd-split-all/gencner"]["gap"]) == ("61.00", "")
 
 
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"num_train_epochs": 3}, "--num_train_epochs 3, but .* has 2.0, so they cannot be averaged"),
-        ({"score_on": "dev"}, "--score_on dev, but its table needs test"),
+        ({"num_train_epochs": 3}, "differ in --num_train_epochs, so they cannot be averaged"),
+        ({"a_later_flag": 1}, "differ in --a_later_flag"),
+        ({"whole": {"data_fingerprint": "other"}}, "differ in their data"),
+        ({"whole": {"backbone_revision": "other"}}, "differ in the backbone's revision"),
+        ({"score_on": "dev"}, "--score_on dev, but its row needs test"),
         ({"max_predict_samples": 50}, "--max_predict_samples 50"),
-        ({"train_fraction": 1.0}, "--train_fraction 1.0, but its table needs 0.1"),
-        ({"finished": False}, "has not finished"),
+        ({"slices": None}, "--slices None, but its row needs slices-fg1-pg1.json"),
+        ({"baseline": "naive"}, "--baseline naive"),
+        ({"seed": 1}, "--seed 1, but its row needs 2"),
+        ({"place": f"{TENTH}/dpi/seed-1"}, "but its row needs paper"),
+        ({"place": f"{TENTH}/pointer/again"}, "not in the folder of a run"),
+        ({"whole": {"finished": False}}, "not of a finished run"),
+        ({"whole": {"total_steps": 3}}, "parts of it are missing"),
+        ({"whole": {"settings": 3}}, "not the results.json of run_cner.py"),
     ],
 )
 def test_a_run_that_does_not_belong_in_its_row_is_refused(changes, message, tmp_path):
-    record(tmp_path, grid.CONLL_10, "ours", (80, 60))
-    record(tmp_path, grid.CONLL_10, "ours", (80, 60), seed=2, **changes)
+    record(tmp_path, f"{TENTH}/pointer/seed-1", (80, 60))
+    record(tmp_path, f"{TENTH}/pointer/seed-2", (80, 60), **changes)
     with pytest.raises(DataError, match=message):
         tables.files(tmp_path)
+
+
+def test_no_command_takes_bad_results_for_good_ones(tmp_path):
+    with pytest.raises(SystemExit, match="holds no finished run"):
+        tables.main(["--results", str(tmp_path), "--output", str(tmp_path)])
+    record(tmp_path, f"{TENTH}/pointer/seed-1", (80, 60), whole={"finished": False})
+    with pytest.raises(SystemExit, match="not of a finished run"):
+        run.main(["conll-10pct", "--list", "--results", str(tmp_path)])
 
 
 def test_the_docs_show_the_recorded_runs():
@@ -122,13 +143,13 @@ def test_a_set_goes_on_past_a_missing_corpus_and_skips_what_has_finished(bert, t
     for split in ("train", "dev", "test"):
         write_conll(folder / f"{split}.txt", documents)
     (folder / "slices-fg2-pg1.json").write_text(json.dumps([list(range(n, n + 8)) for n in (0, 8, 16)]))
-    flags = {"model_name_or_path": bert, "max_steps": 2, "bf16": False}
+    flags = {"model_name_or_path": str(bert), "max_steps": 2, "bf16": False}
     runs = [grid.Run(setting, "tiny", flags, None, 1) for setting in (Setting("i2b2", "fg-8-pg-2"), grid.CONLL_FG2)]
     monkeypatch.setitem(grid.SETS, "conll", runs)
 
     assert run.main(["conll", "--results", "results"]) == 1
     assert "there is no folder corpora/i2b2" in capsys.readouterr().err
-    assert len(sheet(Path("results"))["tiny"]["steps"].split(",")) == 3
+    assert len(sheet(Path("results"))["conll2003-fg2-pg1/tiny"]["steps"].split(",")) == 3
     assert "| `conll` | 1 of 2 |" in tables.files(Path("results"))["README.md"]
 
     monkeypatch.setattr(run, "launch", lambda *_: pytest.fail("A finished run was launched again."))

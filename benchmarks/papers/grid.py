@@ -24,9 +24,11 @@ class Run:
         order = f"order-{self.order}-" if self.order else ""
         return f"{self.setting.name}/{self.system}/{order}seed-{self.seed}"
 
+    def all_flags(self, corpora: Path) -> Flags:
+        return {**self.setting.flags(corpora), **self.flags, "order": self.order and str(self.order), "seed": self.seed}
+
     def command_line(self, corpora: Path) -> list[str]:
-        flags = {**self.setting.flags(corpora), **self.flags, "order": self.order, "seed": self.seed}
-        return [f"--{name}={value}" for name, value in flags.items() if value is not None]
+        return [f"--{name}={value}" for name, value in self.all_flags(corpora).items() if value is not None]
 
 
 def _runs(setting: Setting, systems: Systems, *, seeds: int = 1, orders: int = 1) -> list[Run]:

@@ -17,9 +17,11 @@ RESULTS = ROOT / "benchmarks/results"
 
 # What the runs of a row may differ in. Precision follows the machine, and is shown with it.
 _MAY_DIFFER = {
-    *("seed", "data_seed", "order", "output_dir", "data_dir", "slices", "stop_after_step", "keep_only_last_step"),
-    *("bf16", "bf16_full_eval", "use_cpu", "optim", "dataloader_pin_memory", "disable_tqdm", "local_rank"),
+    *("seed", "order", "output_dir", "data_dir", "slices", "stop_after_step", "keep_only_last_step"),
+    *("bf16", "use_cpu", "optim", "dataloader_pin_memory", "disable_tqdm", "local_rank"),
 }
+_UNLESS_GIVEN = {"recipe": "default", "baseline": None, "score_on": "test", "max_predict_samples": None, "slices": None}
+_PARTS = {"hardware", "forgetting", "average_macro_f1", "data_fingerprint", "backbone_revision"}
 _SAME_AS_THE_BOUND = ("method", "model_name_or_path", "recipe", "heads", "tuning")
 
 Results = dict[str, Any]
@@ -68,45 +70,51 @@ class Row:
         return {o: fmean(self.score(run) for run in self.runs if run["settings"]["order"] == o) for o in orders}
 
 
-def is_recorded(run: Run, results: Path) -> bool:
-    return (results / run.name / "results.json").exists()
-
-
-def read_rows(results: Path, settings: Sequence[Setting]) -> list[Row]:
-    """Every run under `results` counts, in the order of `settings`. What would make a mean misleading is refused."""
-    by_name = {setting.name: setting for setting in settings}
-    found: dict[str, dict[str, dict[Path, Results]]] = {name: {} for name in by_name}
-    for path in sorted(results.rglob("results.json")):
-        parts = path.relative_to(results).parts
-        if len(parts) != 4 or parts[0] not in by_name:
-            raise DataError(f"{path} is not in a folder SETTING/SYSTEM/RUN. The settings are {', '.join(by_name)}.")
-        row = found[parts[0]].setdefault(parts[1], {})
-        row[path] = _read(path, by_name[parts[0]])
-        _check_alike(row, path)
-    return [Row(by_name[name], system, [*runs.values()]) for name in found for system, runs in found[name].items()]
-
-
-def _read(path: Path, setting: Setting) -> Results:
-    wanted = {name: value for name, value in setting.flags(Path()).items() if name not in _MAY_DIFFER}
+def recorded(run: Run, results: Path) -> Results | None:
+    """The run's results, if there are any. A file that is not that very run's, whole, is refused."""
+    if not (path := results / run.name / "results.json").exists():
+        return None
     try:
-        run = json.loads(path.read_bytes())
-        finished, flags = run["finished"], run["settings"]
+        found = json.loads(path.read_bytes())
+        flags = {**found["settings"], "slices": found["settings"]["slices"] and Path(found["settings"]["slices"]).name}
+        whole = found["finished"] and len(found["steps"]) == found["total_steps"] and found.keys() >= _PARTS
     except (KeyError, TypeError, ValueError):
         raise DataError(f"{path} is not the results.json of run_cner.py. Move it away.") from None
-    if not finished:
-        raise DataError(f"{path} is of a run that has not finished. Finish it, or move it away.")
-    for name, value in {**wanted, "score_on": "test", "max_predict_samples": None}.items():
-        if flags.get(name) != value:
-            raise DataError(f"{path} has --{name} {flags.get(name)}, but its table needs {value}. Move it away.")
-    return run
+    if not whole:
+        raise DataError(f"{path} is not of a finished run, or parts of it are missing. Move it away.")
+    for name, value in {**_UNLESS_GIVEN, **run.all_flags(Path())}.items():
+        wanted = value.name if isinstance(value, Path) else value
+        if name != "data_dir" and flags.get(name) != wanted:
+            raise DataError(f"{path} has --{name} {flags.get(name)}, but its row needs {wanted}. Move it away.")
+    return found
 
 
-def _check_alike(row: dict[Path, Results], path: Path) -> None:
-    first = next(iter(row))
-    before, now = row[first]["settings"], row[path]["settings"]
-    for name in sorted((before.keys() & now.keys()) - _MAY_DIFFER):
-        if before[name] != now[name]:
-            raise DataError(
-                f"{path} has --{name} {now[name]}, but {first} has {before[name]}, so they cannot be averaged. "
-                "Delete the outdated one, and run it again."
-            )
+def read_rows(results: Path, runs: Sequence[Run]) -> list[Row]:
+    """Every file under `results` counts, in the order of `runs`. What would make a mean misleading is refused."""
+    names = {run.name for run in runs}
+    for path in results.rglob("results.json"):
+        if path.parent.relative_to(results).as_posix() not in names:
+            raise DataError(f"{path} is not in the folder of a run. `run SET --list` shows their names.")
+    rows: dict[tuple[Setting, str], dict[Path, Results]] = {}
+    for run in runs:
+        if found := recorded(run, results):
+            row = rows.setdefault((run.setting, run.system), {})
+            for other, earlier in row.items():
+                if name := _difference(earlier, found):
+                    raise DataError(
+                        f"{results / run.name} and {other} differ in {name}, so they cannot be averaged. "
+                        "Delete the outdated one, and run it again."
+                    )
+            row[results / run.name] = found
+    return [Row(setting, system, [*row.values()]) for (setting, system), row in rows.items()]
+
+
+def _difference(one: Results, other: Results) -> str | None:
+    """A flag that only one of them has counts too: it comes from another version of the code."""
+    ours, theirs = one["settings"], other["settings"]
+    for name in sorted((ours.keys() | theirs.keys()) - _MAY_DIFFER):
+        if ours.get(name) != theirs.get(name):
+            return f"--{name}"
+    if ours["order"] == theirs["order"] and one["data_fingerprint"] != other["data_fingerprint"]:
+        return "their data"
+    return None if one["backbone_revision"] == other["backbone_revision"] else "the backbone's revision"

@@ -1,6 +1,6 @@
 """Run named sets of the papers' rows. Finished runs are skipped, and an interrupted one goes on.
 
-python -m benchmarks.papers.run SET [SET ...] --corpora DIR [--only PATTERN] [--list]
+python -m benchmarks.papers.run SET [SET ...] [--corpora DIR] [--only PATTERN] [--list]
 """
 
 import argparse
@@ -15,8 +15,9 @@ import torch
 
 from incremental_ner.files import write_json
 
+from ..speed.inputs import plain_errors
 from .grid import SETS, Run, runs_of
-from .rows import RESULTS, ROOT, is_recorded
+from .rows import RESULTS, ROOT, recorded
 
 
 def launch(run: Run, flags: argparse.Namespace) -> str | None:
@@ -30,26 +31,30 @@ def launch(run: Run, flags: argparse.Namespace) -> str | None:
     command = [sys.executable, "-m", "accelerate.commands.launch", *launcher, str(ROOT / "examples/run_cner.py")]
     command += [*run.command_line(flags.corpora), f"--output_dir={output}", "--keep_only_last_step"]
     if subprocess.run(command, check=False).returncode:
-        return "it stopped with the error that it printed"
+        return "the cause is above, before the launcher's own traceback"
     write_json(flags.results / run.name / "results.json", json.loads((output / "results.json").read_bytes()))
     return None
 
 
+@plain_errors()
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sets", nargs="+", choices=SETS, metavar="SET", help=", ".join(SETS))
-    parser.add_argument("--corpora", type=Path, default=Path("corpora"), help="has a folder for each corpus")
+    parser.add_argument("--corpora", type=Path, default=Path("corpora"), help="has a folder for each corpus (corpora)")
     parser.add_argument("--only", default="*", metavar="PATTERN", help="of the runs' names, such as '*/tagger/*'")
     parser.add_argument("--list", action="store_true", help="show the runs and their flags, and run nothing")
-    parser.add_argument("--output", type=Path, default=Path("runs"), help="for models, checkpoints and predictions")
-    parser.add_argument("--results", type=Path, default=RESULTS, help="gets each finished run's results.json")
+    parser.add_argument("--output", type=Path, default=Path("runs"), help="for models and checkpoints (runs)")
+    parser.add_argument("--results", type=Path, default=RESULTS, help="for finished runs (benchmarks/results)")
     parser.add_argument("--config_file", help="for accelerate launch")
     flags = parser.parse_args(arguments)
     if not (runs := [run for run in runs_of(flags.sets) if fnmatchcase(run.name, flags.only)]):
         parser.error(f"--only {flags.only} matches no run's whole name. --list without it shows the names.")
-    failures = []
+    done, failures = {run.name for run in runs if recorded(run, flags.results)}, []
+    for folder in dict.fromkeys(flags.corpora / run.setting.corpus for run in runs if run.name not in done):
+        if not folder.is_dir():
+            print(f"warning: there is no folder {folder}, so its runs cannot start.", file=sys.stderr)
     for number, run in enumerate(runs, start=1):
-        finished = is_recorded(run, flags.results)
+        finished = run.name in done
         print(f"[{number}/{len(runs)}] {run.name}{': finished' * finished}", flush=True)
         if flags.list:
             print("   ", *run.command_line(flags.corpora))

@@ -7,27 +7,38 @@ import argparse
 import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby
 from pathlib import Path
 from statistics import fmean, stdev
 
+from incremental_ner.errors import DataError
 from incremental_ner.files import write_text
 
 from ..speed.inputs import plain_errors
 from .grid import SETS, runs_of
 from .plots import plot
-from .rows import RESULTS, ROOT, Results, Row, is_recorded, read_rows
+from .rows import RESULTS, ROOT, Results, Row, read_rows, recorded
 from .settings import PUBLISHED, Published
 
 INTRODUCTION = """\
 # The papers' tables
 
-`python -m benchmarks.papers.tables` writes this page, its plots and [the CSV file](tables.csv) from
-`benchmarks/results/`. [Experiments](../experiments.md#the-papers-tables) says how to run a row, and
-[Results](../results.md) where our runs differ from the published ones.
+`python -m benchmarks.papers.tables` writes this page, its plots and [the CSV file](tables.csv) from the recorded runs.
+The project's `docs/experiments.md` explains the protocols and the systems, and says how to run a row. Its
+`docs/results.md` says where our runs differ from the published ones.
 
-Scores are F1 in percent on the test file, as the mean over a row's orders and seeds. SD is the sample standard
-deviation between those runs. Gap is the score minus that of the system's `joint` bound, in the same orders.
+Scores are F1 in percent on the test file, averaged over the orders and seeds that a row lists by their numbers. A
+column that no row fills is left out.
+
+| Column | Is |
+|---|---|
+| Mean micro-F1, Mean macro-F1 | The mean over all steps, the first included |
+| SD | The score's sample standard deviation between the row's runs |
+| Gap | The score minus that of the system's `joint` bound, in the same orders |
+| By step | The score's F1 after each step, on all types so far |
+| Forgetting | An old type's best earlier F1 minus its last, as the mean over those types |
+
+Published figures are from DPI's Tables 1 to 7 and GenCNER's IV to VII. The macro scores under fg, and TBCL's and RDP's
+rows, are from CFNER's paper (Zheng et al. 2022) and TBCL's (arXiv 2608.31038).
 """
 HEADINGS = {
     "system": "System",
@@ -67,22 +78,28 @@ def cells_of(row: Row, rows: Sequence[Row]) -> Cells:
 
 def files(results: Path) -> dict[str, str]:
     """Each file's text by its name."""
-    rows = read_rows(results, list(dict.fromkeys(run.setting for run in runs_of(SETS))))
+    if not (rows := read_rows(results, runs_of(SETS))):
+        raise DataError(f"{results} holds no finished run. Give the folder that `run` got as --results.")
     page, plots, sheet = [INTRODUCTION], {}, io.StringIO()
     writer = csv.DictWriter(sheet, ["setting", "measure", *HEADINGS], lineterminator="\n")
     writer.writeheader()
-    for setting, group in groupby(rows, key=lambda row: row.setting):
-        own = list(group)
+    for setting in dict.fromkeys([*(row.setting for row in rows), *PUBLISHED]):
+        own = [row for row in rows if row.setting == setting]
         lines = [*(cells_of(row, own) for row in own), *map(_published, PUBLISHED.get(setting, ()))]
         writer.writerows({"setting": setting.name, "measure": setting.measure, **line} for line in lines)
-        plots[f"{setting.name}.svg"] = plot(own)
-        table = _table({**HEADINGS, "score": setting.measure}, lines)
-        page += [f"## {setting.title}\n", table, f"![Each row's F1 over the steps]({setting.name}.svg)\n"]
+        page += [
+            f"## {setting.title}{': not run' * (not own)}\n",
+            _table({**HEADINGS, "score": setting.measure}, lines),
+        ]
+        if own:
+            plots[f"{setting.name}.svg"] = plot(own)
+            page.append(f"![Each row's F1 over the steps]({setting.name}.svg)\n")
     progress = [
-        {"set": f"`{name}`", "runs": f"{sum(is_recorded(run, results) for run in runs)} of {len(runs)}"}
+        {"set": f"`{name}`", "runs": f"{sum(bool(recorded(run, results)) for run in runs)} of {len(runs)}"}
         for name, runs in SETS.items()
     ]
-    page += ["## What has been run\n", _table({"set": "Set", "runs": "Finished runs"}, progress)]
+    page += ["## What has been run\n", "A run that two sets share counts in both.\n"]
+    page += [_table({"set": "Set", "runs": "Finished runs"}, progress)]
     return {"README.md": "\n".join(page), "tables.csv": sheet.getvalue(), **plots}
 
 
@@ -121,13 +138,14 @@ def _listed(items: Iterable[object]) -> str:
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--results", type=Path, default=RESULTS, help="the recorded runs")
-    parser.add_argument("--output", type=Path, default=ROOT / "docs/tables", help="the folder to write into")
+    parser.add_argument("--output", type=Path, help="the folder to write into; for our own results, docs/tables")
     flags = parser.parse_args(arguments)
-    if not flags.results.is_dir():
-        parser.error(f"There is no folder {flags.results}.")
+    if flags.output is None and flags.results.resolve() != RESULTS:
+        parser.error("Give --output too, a folder for the tables of these results.")
+    output = flags.output or ROOT / "docs/tables"
     for name, text in files(flags.results).items():
-        write_text(flags.output / name, text)
-        print(flags.output / name)
+        write_text(output / name, text)
+        print(output / name)
 
 
 if __name__ == "__main__":
