@@ -19,9 +19,12 @@ class PrefixNetwork(nn.Module):
         self.output = nn.Parameter(torch.zeros(2 * width, hidden_size))
 
     def forward(self) -> Tensor:
-        """(length, 2, width), in the weights' own precision, so that folding it into the block changes nothing."""
+        """(length, 2, width), rounded alike wherever it runs, so that folding it into the block changes nothing.
+
+        Hence no autocast, and no `linear`, which prediction replaces with one that sums in another order.
+        """
         with torch.autocast(self.hidden.device.type, enabled=False):
-            return nn.functional.linear(self.hidden.tanh(), self.output).view(len(self.hidden), 2, -1)
+            return (self.hidden.tanh() @ self.output.T).view(len(self.hidden), 2, -1)
 
 
 class DynamicPrefixLayer(nn.Module, BaseTunerLayer):
