@@ -36,14 +36,15 @@ def learn(classifier, run, tmp_path, monkeypatch):
 def test_a_harmless_step_passes_and_shows_true_f1(learn, tmp_path):
     dev = write_jsonl(tmp_path / "dev.jsonl", labelled("city", 20, seed=3))
     flags = ["--check", tmp_path / "news.txt", "--max-forgetting", 0.02, "--dev", dev]
-    code, out, _ = learn(labelled("drug", 100), *flags, "--json")
+    drugs = [Document(f"{d.text} .", d.entities) for d in labelled("drug", 100)]  # An unseen stop could get any tag.
+    code, out, _ = learn(drugs, *flags, "--json")
     result = json.loads(out)
     assert (code, result["retention"], result["scores"]["micro_f1"]) == (0, {"person": 1.0, "city": 1.0}, 1.0)
     words = " ".join({document.text for document in NEWS}).split()
     assert result["check"]["old"]["city"]["mentions"] == sum(word in NAMES["city"] for word in words)
     assert result["check"]["firings"] == {"drug": sum(word in NAMES["drug"] for word in words)}
     assert [(label, f1["before"], f1["after"]) for label, f1 in result["check"]["true_f1"].items()] == [("city", 1, 1)]
-    assert "F1 before" in learn(labelled("drug", 100), *flags)[1]
+    assert "F1 before" in learn(drugs, *flags)[1]
 
 
 @pytest.mark.parametrize("way", ["again", "rollback"])

@@ -63,7 +63,7 @@ def test_rehearsal_keeps_a_type_that_the_steps_text_never_mentions(classifier):
     scores = {}
     for name, rehearse in (("without", None), ("with", [d.text for d in tiny.toy_documents(100, seed=4)])):
         ner = IncrementalNER.from_backbone(classifier, heads="shared")
-        ner.learn(drugs, rehearse=rehearse, made_up_rehearsal=0, learning_rate=1e-2, epochs=20, disable_tqdm=True)
+        ner.learn(drugs, rehearse=rehearse, made_up_rehearsal=0, learning_rate=5e-3, epochs=40, disable_tqdm=True)
         scores[name] = ner.evaluate(tiny.toy_documents(40, seed=9)).per_label
     old = {name: (found["person"] + found["city"]).f1 for name, found in scores.items()}
     assert old["with"] > 0.9 and old["without"] < 0.7 and scores["with"]["drug"].f1 > 0.9
