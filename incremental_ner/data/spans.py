@@ -31,6 +31,10 @@ class Span:
         """Whether the two have a word in common."""
         return any(a <= d and c <= b for a, b in self.pieces for c, d in other.pieces)
 
+    def covers(self, other: "Span") -> bool:
+        """Whether `other` lies within this one's first and last word."""
+        return self.first <= other.first and other.last <= self.last
+
     def nests_with(self, other: "Span") -> bool:
         """Whether one of the two lies inside the other, and is shorter."""
         starts, ends = self.first - other.first, self.last - other.last

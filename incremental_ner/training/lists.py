@@ -74,6 +74,6 @@ def _mentions(window: Window, spans: Sequence[Span]) -> Iterator[_Mention]:
     whole = sorted((span for span in spans if not span.fragments), key=lambda span: (span.first, -span.last))
     for outer in whole:
         touching = [span for span in spans if span.first <= outer.last and outer.first <= span.last]
-        if all(not span.fragments and outer.first <= span.first and span.last <= outer.last for span in touching):
+        if all(not span.fragments and outer.covers(span) for span in touching):
             inside = [Span(s.first - outer.first, s.last - outer.first, s.label) for s in whole if s in touching]
             yield _Mention(window.tokens[outer.first : outer.last + 1], inside)

@@ -17,7 +17,7 @@ def sure_copies(rehearsed: Sequence[Target], student: Method) -> Iterator[Target
     for target in rehearsed:
         window, spans = target.window, [span for span, _ in target.pseudo]
         for span in spans:
-            inner = any(other is not span and other.first <= span.first and span.last <= other.last for other in spans)
+            inner = any(other is not span and other.covers(span) for other in spans)
             if span.score >= SURE and not inner:
                 words = slice(span.first, span.last + 1 + WORDS_AFTER)
                 copy = replace(window, offsets=window.offsets[words], tokens=window.tokens[words], owned=range(0))

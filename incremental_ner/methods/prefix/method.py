@@ -189,7 +189,7 @@ class PrefixMethod(Method):
         for target, logits in zip(targets, self.model(**inputs, use_cache=False).logits, strict=True):
             soft: dict[int, Distribution] = {}
             for span, positions in target.pseudo:
-                if any(other.first <= span.first and span.last <= other.last for other in _others(target, span)):
+                if any(other.covers(span) for other in _others(target, span)):
                     soft.update({position: {target.labels[position]: 1.0} for position in positions})
                     continue
                 part = slice(positions.start, positions.stop)
