@@ -1,10 +1,9 @@
 """A setting's scores over the steps, as an SVG file with a line for each row."""
 
 from collections.abc import Sequence
-from colorsys import hls_to_rgb
 from html import escape
 
-from incremental_ner.report.drawing import HEIGHT, LEFT, RIGHT, WIDTH, chart, hue
+from incremental_ner.report.drawing import HEIGHT, LEFT, RIGHT, WIDTH, chart
 
 from .rows import Row
 
@@ -26,7 +25,7 @@ def plot(rows: Sequence[Row]) -> str:
     for y, level in drawn.levels:
         parts += [f'<path d="M{LEFT} {y}H{RIGHT}" stroke="#ddd"/>', _text(LEFT - 6, y + 4, str(level), anchor="end")]
     for number, line in enumerate(drawn.lines, start=1):
-        y, style = LINE_HEIGHT * number, f'stroke="{_colour(number - 1)}" stroke-width="2"'
+        y, style = LINE_HEIGHT * number, f'stroke="{line.colour}" stroke-width="2"'
         style += ' stroke-dasharray="5 3"' * line.dashed
         parts += [
             f'<polyline points="{" ".join(f"{p[0]},{p[1]}" for p in line.points)}" fill="none" {style}/>',
@@ -34,11 +33,6 @@ def plot(rows: Sequence[Row]) -> str:
             _text(WIDTH + 30, y + 4, line.name, anchor="start"),
         ]
     return "\n".join([*parts, "</svg>\n"])
-
-
-def _colour(number: int) -> str:
-    """In hexadecimal, because converters that follow SVG 1.1 do not know hsl()."""
-    return "#" + bytes(round(255 * part) for part in hls_to_rgb(hue(number) / 360, 0.42, 0.65)).hex()
 
 
 def _text(x: float, y: float, text: str, *, anchor: str = "middle") -> str:

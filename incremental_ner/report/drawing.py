@@ -1,6 +1,7 @@
 """Geometry and colours for the template: charts' lines, the heat map's shades, and highlighted text."""
 
 from collections.abc import Mapping, Sequence
+from colorsys import hls_to_rgb
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -41,7 +42,7 @@ def chart(series: Sequence[tuple[str, Sequence[float | None], bool]]) -> Chart:
     for number, (name, scores, dashed) in enumerate(series):
         points = [(places[n], _height(score), n + 1, score) for n, score in enumerate(scores) if score is not None]
         segments = [(a[0], a[1], b[0], b[1]) for a, b in pairwise(points) if b[2] == a[2] + 1]
-        lines.append(Line(name, f"hsl({hue(number)} 65% 42%)", dashed, points, segments))
+        lines.append(Line(name, _colour(number), dashed, points, segments))
     steps = [(x, step + 1) for step, x in enumerate(places)][:: count // 21 + 1]
     return Chart(lines, steps, [(_height(level / 100), level) for level in range(0, 101, 20)])
 
@@ -65,6 +66,11 @@ def highlighted(
         ending = [entity.label for stop, entity in around if stop == end]
         parts.append((text[start:end], hues[around[0][1].label] if around else None, differs, ending))
     return parts
+
+
+def _colour(number: int) -> str:
+    """In hexadecimal, because converters that follow SVG 1.1 do not know hsl()."""
+    return "#" + bytes(round(255 * part) for part in hls_to_rgb(hue(number) / 360, 0.42, 0.65)).hex()
 
 
 def _height(score: float) -> float:
