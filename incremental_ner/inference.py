@@ -67,20 +67,26 @@ def predict_texts(
     windows = method.windows(texts)
     characters_a_token = sum(map(len, texts)) / max(sum(map(_length, windows)), 1)
 
-    def owned_entities(batch: list[Window]) -> list[list[Entity]]:
+    def predict(batch: list[Window]) -> list[list[Span]]:
         predictions = method.predict(batch)
         if on_progress is not None:
             on_progress(characters_a_token * sum(map(_length, batch)))
-        return [
-            [window.entity_of(span, texts[window.document]) for span in spans if span.first in window.owned]
-            for window, spans in zip(batch, predictions, strict=True)
-        ]
+        return predictions
 
     method.model.eval()
+    spans = map_batches(predict, windows, length=_length, **batching)
+    return entities_by_text(texts, windows, spans, nested=method.nested)
+
+
+def entities_by_text(
+    texts: Sequence[str], windows: Sequence[Window], spans: Sequence[Sequence[Span]], *, nested: bool
+) -> list[list[Entity]]:
+    """Each window contributes the spans that start in the words that it owns."""
     found: list[list[Entity]] = [[] for _ in texts]
-    for window, entities in zip(windows, map_batches(owned_entities, windows, length=_length, **batching), strict=True):
-        found[window.document] += entities
-    return [drop_clashes(entities, nested=method.nested) for entities in found]
+    for window, own in zip(windows, spans, strict=True):
+        text = texts[window.document]
+        found[window.document] += [window.entity_of(span, text) for span in own if span.first in window.owned]
+    return [drop_clashes(entities, nested=nested) for entities in found]
 
 
 def predict_stream(

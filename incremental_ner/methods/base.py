@@ -1,7 +1,7 @@
 """The seam between a way of finding entities and everything else."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from itertools import pairwise
 from pathlib import Path
@@ -23,6 +23,8 @@ IGNORE = -100
 SURE = 0.9
 """In rehearsed text, a new type is taught as absent only inside a teacher's span with this score or more."""
 METHODS: dict[str, type["Method"]] = {}
+Rescorer = Callable[[Mapping[str, float]], list[Span]]
+"""One window's spans, if each type's logits were higher by its offset."""
 
 
 @dataclass
@@ -87,6 +89,8 @@ class Method(ABC):
     """Whether the input lists the types to find, and `encode_partial` leaves out those that are not annotated."""
     can_export: ClassVar[bool] = False
     """Whether the method has a form that opens without this package."""
+    can_calibrate: ClassVar[bool] = False
+    """Whether an offset to a type's logits can become a part of the weights."""
 
     def __init__(
         self, model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], options: Any = None
@@ -197,6 +201,14 @@ class Method(ABC):
 
     def allow_fragments(self) -> None:
         """With `can_join`: from now on, targets and predictions may hold discontinuous entities."""
+        raise NotImplementedError
+
+    def rescorers(self, windows: Sequence[Window]) -> list[Rescorer]:
+        """With `can_calibrate`: read the windows once, for many predictions. The results have to be picklable."""
+        raise NotImplementedError
+
+    def add_offsets(self, offsets: Mapping[str, float]) -> None:
+        """With `can_calibrate`: make these offsets of the types' logits a part of the weights."""
         raise NotImplementedError
 
     def head_parameters(self) -> Sequence[Tensor]:

@@ -14,6 +14,7 @@ from ..methods import Method
 
 logger = logging.getLogger(__name__)
 
+MAX_CALIBRATION = 20
 _POSITIVE = (
     "learning_rate",
     "distillation_temperature",
@@ -49,6 +50,7 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
     made_up_rehearsal: float = _argument(0.0, "The share of documents that are also rehearsed with names put in.")
     head_learning_rate: float = _argument(0.0, "The rate for a tagger's last layer, if it is above learning_rate.")
     weight_averaging: float = _argument(0.0, "The most that dev may give the step's starting weights in the result.")
+    calibration: float = _argument(0.0, "The most that dev may move a type's logits by, in a tagger.")
     loss_average: str = _argument("token", "token: every position counts alike. sentence: GenCNER's 1/L and 1/G.")
     constrained_loss: bool = _argument(True, "Take the softmax over well-formed symbols only, as decoding does.")
 
@@ -72,9 +74,11 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
         for name in ("negative_copies", "list_copies", "made_up_rehearsal", "weight_averaging"):
             if not 0 <= getattr(self, name) <= 1:
                 raise SettingsError(f"{name} is {getattr(self, name)}, but is a share from 0 to 1.")
-        for name in ("distillation_weight", "gold_weight", "self_entropy_weight", "head_learning_rate"):
+        for name in ("distillation_weight", "gold_weight", "self_entropy_weight", "head_learning_rate", "calibration"):
             if getattr(self, name) < 0:
                 raise SettingsError(f"{name} is {getattr(self, name)}, but cannot be negative.")
+        if self.calibration > MAX_CALIBRATION:
+            raise SettingsError(f"calibration is {self.calibration}, but can be at most {MAX_CALIBRATION} logits.")
         for name in _POSITIVE:
             if not getattr(self, name) > 0:
                 raise SettingsError(f"{name} is {getattr(self, name)}, but must be above 0.")
@@ -92,6 +96,8 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
         for switch in ("confidence_filtering", "distillation", "self_entropy"):
             if getattr(self, switch) is None:
                 setattr(self, switch, defaults.get(switch, False))
+        if self.calibration and not method.can_calibrate:
+            raise SettingsError(f"calibration does not apply to the method {method.name}. Leave it at 0.")
         if self.label_smoothing_factor:
             raise SettingsError("label_smoothing_factor does not apply to entity targets. Leave it at 0.")
         if self.metric_for_best_model in ("loss", "eval_loss"):  # type: ignore[has-type]

@@ -110,6 +110,7 @@ def train_step(
         "updates": state.global_step,
         "kept_update": kept,
         "averaged_share": trainer.averaged_share,
+        "offsets": trainer.offsets,
         "trained_parameters": trainer.get_num_trainable_parameters(),
         "dev": {name.removeprefix("test_"): value for name, value in metrics.items() if name.endswith("_f1")} or None,
         **asdict(trainer.data_report),

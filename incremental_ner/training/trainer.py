@@ -23,6 +23,7 @@ from ..methods.base import IGNORE, Method
 from .arguments import IncrementalTrainingArguments
 from .averaging import average_with, trainable_weights
 from .batches import LikeLengthSampler
+from .calibration import calibrate
 from .checkpoints import load_trainable, save_trainable
 from .examples import DataReport, Example, make_examples
 from .objective import loss_terms, supervision
@@ -72,6 +73,7 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
         self.teacher, self._rehearsal = teacher, rehearsal
         self.data_report: DataReport | None = None
         self.averaged_share = 0.0
+        self.offsets: dict[str, float] = {}
         self._has_teacher = teacher is not None and (args.label_augmentation or bool(args.distillation))
         self._validation = Validation()
         self._mean_length = 0.0
@@ -92,6 +94,7 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
             )
         if self.method is not None:  # A copy of a model with the mixed-precision wrapper would still call the original.
             self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
+            self._calibrate(self.method)
         return output
 
     def prepare_examples(self) -> None:
@@ -220,6 +223,17 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
             epoch=lambda: int(self.state.epoch or 0),  # `set_epoch` misses a sampler that is shared out and resumed.
             rehearsed=[number for number, example in enumerate(self.train_dataset) if example.rehearsed],
         )
+
+    def _calibrate(self, method: Method) -> None:
+        if self.args.calibration and not isinstance(self.eval_dataset, dict | None):
+            self.offsets = calibrate(
+                method,
+                as_documents(self.eval_dataset),
+                self._validation,
+                most=self.args.calibration,
+                batch_size=self.args.per_device_eval_batch_size,
+                processes=self.args.distributed_state,
+            )
 
     def _precision(self) -> AbstractContextManager[None]:
         whole = not (self.is_fsdp_enabled or self.is_deepspeed_enabled)

@@ -1,7 +1,9 @@
 """Spans as a tag for each word, and back."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+
+from torch import Tensor
 
 from ...data.windows import Distribution, Span, Window
 from ..base import SURE, Target
@@ -104,6 +106,11 @@ class TaggerCodec:
                 spans.append(Span(word, word, label, score))
             open_label = label if role in ("B", "I", "") else None
         return spans
+
+    def spans_with(self, window: Window, probabilities: Tensor, offsets: Mapping[str, float]) -> list[Span]:
+        """The spans if each type's logits were higher by its offset."""
+        logits = probabilities.log() + probabilities.new_tensor(self.tags.by_row(offsets))
+        return self.spans(window, logits.softmax(-1).tolist())
 
     def soft_labels(self, target: Target, probabilities: Probabilities) -> dict[int, Distribution]:
         """The teacher's answers. A word's later pieces are taught to continue it, as the stock pipeline needs."""

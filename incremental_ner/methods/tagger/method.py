@@ -1,8 +1,9 @@
 """The `tagger` method. With two heads it is AddNER, and with one ExtendNER (Monaikul et al. 2021)."""
 
 import copy
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,7 +23,7 @@ from ...backbone import Backbone, in_own_memory
 from ...data.windows import Distribution, Reach, Span, Window
 from ...errors import SettingsError
 from ..adapters import TuningOptions, load_adapter, save_adapter
-from ..base import Method, Target
+from ..base import Method, Rescorer, Target
 from ..decoding.greedy import CPU_ENCODER_TOKENS
 from ..decoding.projection import fast_projections
 from ..tokens import NativeWordTokenizer
@@ -59,6 +60,7 @@ class TaggerMethod(Method):
     options_class = TaggerOptions
     words_class = NativeWordTokenizer
     can_export = True
+    can_calibrate = True
 
     def __init__(
         self, model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], options: Any = None
@@ -83,6 +85,7 @@ class TaggerMethod(Method):
             "gold_weight": 4.0,
             "head_learning_rate": 2e-3,
             "made_up_rehearsal": 1.0,
+            "calibration": 6.0,
             "negative_copies": 0.0,
             "list_copies": 0.0,
         }
@@ -195,6 +198,15 @@ class TaggerMethod(Method):
 
     def predict(self, windows: Sequence[Window]) -> list[list[Span]]:
         return [self.codec.spans(*pair) for pair in zip(windows, self._probabilities(windows), strict=True)]
+
+    def rescorers(self, windows: Sequence[Window]) -> list[Rescorer]:
+        pairs = zip(windows, self._probabilities(windows), strict=True)
+        return [partial(self.codec.spans_with, window, torch.tensor(rows)) for window, rows in pairs]
+
+    @torch.no_grad()
+    def add_offsets(self, offsets: Mapping[str, float]) -> None:
+        for bias in (weight for weight in self.head_parameters() if weight.ndim == 1):
+            bias += bias.new_tensor(self.codec.tags.by_row(offsets))
 
     def soft_labels(self, targets: Sequence[Target]) -> list[dict[int, Distribution]]:
         probabilities = self._probabilities([target.window for target in targets])

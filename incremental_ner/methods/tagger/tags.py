@@ -1,7 +1,7 @@
 """What the rows of a token classifier's head mean."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -40,6 +40,10 @@ class TagSet:
     def rows_of(self, labels: Collection[str]) -> list[int]:
         """O, and these types' rows."""
         return [row for row, label in enumerate(self.types) if row == OUTSIDE or label in labels]
+
+    def by_row(self, offsets: Mapping[str, float]) -> list[float]:
+        """Each row gets its type's offset. O, and a type that is not named, get 0."""
+        return [0.0, *(offsets.get(label, 0.0) for label in self.types[1:])]
 
     def rows_along(self, label: str, words: int) -> list[int]:
         """The rows that spell an entity of so many words."""
