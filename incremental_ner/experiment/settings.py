@@ -22,6 +22,7 @@ _PLAIN_TRAINING = {
     "made_up_rehearsal": 0.0,
     "head_learning_rate": 0.0,
     "weight_averaging": 0.0,
+    "frozen_layers": 0.0,
     "calibration": 0.0,
 }
 _NO_TEACHER = {"label_augmentation": False, "confidence_filtering": False, "distillation": False}

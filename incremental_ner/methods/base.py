@@ -215,6 +215,10 @@ class Method(ABC):
         """The weights that `head_learning_rate` is for."""
         return ()
 
+    def lower_parameters(self, share: float) -> Sequence[Tensor]:
+        """The weights that `frozen_layers` is for: those of this share of the layers, and what feeds them."""
+        return ()
+
     def prepare_for_prediction(self, device: torch.device, dtype: torch.dtype | None = None) -> None:
         """Move the model, and do whatever makes it predict faster, even if it is then no longer `exact`."""
         self.model.to(device, dtype)

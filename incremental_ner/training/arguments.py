@@ -49,6 +49,7 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
     list_copies: float = _argument(0.0, "Lists of mentions to make up, as a share of the sentences that have one.")
     made_up_rehearsal: float = _argument(0.0, "The share of documents that are also rehearsed with names put in.")
     head_learning_rate: float = _argument(0.0, "The rate for a tagger's last layer, if it is above learning_rate.")
+    frozen_layers: float = _argument(0.0, "The lowest share of a tagger's layers, kept when there is a teacher.")
     weight_averaging: float = _argument(0.0, "The most that dev may give the step's starting weights in the result.")
     calibration: float = _argument(0.0, "The most that dev may move a type's logits by, in a tagger.")
     loss_average: str = _argument("token", "token: every position counts alike. sentence: GenCNER's 1/L and 1/G.")
@@ -71,7 +72,7 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
         for value in [self.confidence_threshold, *self.deltas.values()]:
             if not 0 <= value <= 1:
                 raise SettingsError(f"A confidence threshold is a probability from 0 to 1, not {value}.")
-        for name in ("negative_copies", "list_copies", "made_up_rehearsal", "weight_averaging"):
+        for name in ("negative_copies", "list_copies", "made_up_rehearsal", "weight_averaging", "frozen_layers"):
             if not 0 <= getattr(self, name) <= 1:
                 raise SettingsError(f"{name} is {getattr(self, name)}, but is a share from 0 to 1.")
         for name in ("distillation_weight", "gold_weight", "self_entropy_weight", "head_learning_rate", "calibration"):

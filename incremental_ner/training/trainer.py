@@ -81,6 +81,9 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
 
     def train(self, *arguments: Any, **keywords: Any) -> Any:
         self.prepare_examples()
+        if self.method is not None and self._has_teacher:
+            for weight in self.method.lower_parameters(self.args.frozen_layers):
+                weight.requires_grad_(False)
         most = self.args.weight_averaging
         start = trainable_weights(self.model) if most and self._validation.old_labels else None
         with self._precision():

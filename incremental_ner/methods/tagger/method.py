@@ -33,6 +33,7 @@ from .modeling import (
     UNUSED_ROW_BIAS,
     classifier_from,
     head_name,
+    lower_weights,
     name_rows,
     repeatable,
     set_tags,
@@ -158,8 +159,15 @@ class TaggerMethod(Method):
         return type(self)(model, self.tokenizer, [*self.labels, *new_labels], self.options)
 
     def head_parameters(self) -> Sequence[torch.Tensor]:
-        model = self.model.get_base_model() if isinstance(self.model, PeftModel) else self.model
-        return list(model.get_submodule(head_name(model)).parameters())
+        return list(self._classifier.get_submodule(head_name(self._classifier)).parameters())
+
+    def lower_parameters(self, share: float) -> Sequence[torch.Tensor]:
+        asked_for = self.model.get_input_embeddings().weight if self.options.train_word_embeddings else None
+        return [weight for weight in lower_weights(self._classifier, share) if weight is not asked_for]
+
+    @property
+    def _classifier(self) -> Any:
+        return self.model.get_base_model() if isinstance(self.model, PeftModel) else self.model
 
     def prepare_for_prediction(self, device: torch.device, dtype: torch.dtype | None = None) -> None:
         if isinstance(self.model, PeftModel):

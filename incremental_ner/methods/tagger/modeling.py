@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -43,6 +44,18 @@ def head_name(model: Any) -> str:
     if not names or model.get_submodule(names[-1]).out_features != model.config.num_labels:
         raise ModelError(f"{model.name_or_path} does not end in a linear layer with a row for each tag.")
     return names[-1]
+
+
+def lower_weights(model: Any, share: float) -> list[Tensor]:
+    """The embeddings and the lowest `share` of the layers. An encoder that repeats one layer, as ALBERT, has none."""
+    depth = getattr(model.config, "num_hidden_layers", 0)
+    stacks = (module for module in model.base_model.modules() if isinstance(module, nn.ModuleList))
+    layers = next((stack for stack in stacks if len(stack) == depth), None)
+    if layers is None or not (count := int(share * depth)):
+        return []
+    first = next(layers.parameters())
+    embeddings = takewhile(lambda weight: weight is not first, model.base_model.parameters())
+    return [*embeddings, *layers[:count].parameters()]
 
 
 def set_tags(model: Any, tags: TagSet, *, kept: Sequence[int], bias: float, noise: float = 0.0) -> None:
