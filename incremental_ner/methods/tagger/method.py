@@ -87,6 +87,7 @@ class TaggerMethod(Method):
             "head_learning_rate": 2e-3,
             "made_up_rehearsal": 1.0,
             "calibration": 6.0,
+            "frozen_layers": 0.0 if options.tuning == "lora" else 0.5,
             "negative_copies": 0.0,
             "list_copies": 0.0,
         }
