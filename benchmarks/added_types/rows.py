@@ -31,7 +31,7 @@ def run_row(
 ) -> dict[str, Any]:
     """start: opens the model with the old types. settings: keywords of `learn`. The check is the last step's."""
     if row == "separate":
-        models = [IncrementalNER.from_backbone(encoder) for _ in trial.steps]
+        models = [IncrementalNER.from_backbone(encoder, decoding="words") for _ in trial.steps]  # As the other rows.
         learned = [ner.learn(documents, **settings) for ner, documents in zip(models, trial.steps, strict=True)]
     else:
         models, learned = [start()], []

@@ -1,13 +1,14 @@
 """Spans as a tag for each word, and back."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from torch import Tensor
 
 from ...data.windows import Distribution, Span, Window
 from ..base import SURE, Target
 from .joints import Joint, followers, joints
+from .paths import best_path
 from .tags import OUTSIDE, TagSet
 
 PIECE_WEIGHT = 5
@@ -21,12 +22,14 @@ class TaggerCodec:
 
     before, after: the special tokens around a text.
     inherited: the types that came with the checkpoint.
+    beginnings: the rows that cannot begin an entity, and for each the row that can.
     """
 
     tags: TagSet
     before: Sequence[int]
     after: Sequence[int]
     inherited: Collection[str] = ()
+    beginnings: Mapping[int, int] = field(default_factory=dict)
 
     def input_ids(self, window: Window) -> list[int]:
         return [*self.before, *window.token_ids, *self.after]
@@ -90,7 +93,7 @@ class TaggerCodec:
         )
 
     def spans(self, window: Window, probabilities: Probabilities) -> list[Span]:
-        """Each word takes its likeliest tag. An entity's score is that of its least likely word."""
+        """An entity's score is that of its least likely word."""
         rows, follows = self._read(window, probabilities)
         spans: list[Span] = []
         open_label = None
@@ -127,7 +130,7 @@ class TaggerCodec:
         return soft
 
     def _read(self, window: Window, probabilities: Probabilities) -> tuple[list[int], list[bool]]:
-        rows = [word.index(max(word)) for word in probabilities]
+        rows = best_path(probabilities, self.beginnings)
         if not self.inherited:
             return rows, [False] * len(rows)
         return rows, followers(window, rows, set(self.tags.rows_of(self.inherited)))

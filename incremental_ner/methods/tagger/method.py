@@ -47,11 +47,14 @@ from .tags import OUTSIDE, TagSet, inherited_tags, is_token_classifier
 class TaggerOptions(TuningOptions):
     heads: str = field(default="separate", metadata={"help": "separate (AddNER) or shared (ExtendNER)."})
     checkpoint_tags: str = field(default="", metadata={"help": "Names for a checkpoint's tags: O,B-person,I-person."})
+    decoding: str = field(default="auto", metadata={"help": "path or words. auto is words for a continued checkpoint."})
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.heads not in ("separate", "shared"):
             raise SettingsError(f"heads is {self.heads!r}. Choose separate or shared.")
+        if self.decoding not in ("auto", "path", "words"):
+            raise SettingsError(f"decoding is {self.decoding!r}. Choose auto, path or words.")
 
 
 class TaggerMethod(Method):
@@ -73,7 +76,10 @@ class TaggerMethod(Method):
         probe = tokenizer("a", return_special_tokens_mask=True)
         ids, special = probe["input_ids"], probe["special_tokens_mask"]
         before, after = ids[: special.index(0)], ids[len(ids) - special[::-1].index(0) :]
-        self.codec = TaggerCodec(tags, before, after, model.config.inherited_types)
+        inherited = model.config.inherited_types
+        by_path = self.options.decoding == "path" or (self.options.decoding == "auto" and not inherited)
+        own = [label for label in tags.labels if label not in inherited]  # A checkpoint's entities may begin with I.
+        self.codec = TaggerCodec(tags, before, after, inherited, tags.beginnings(own) if by_path else {})
 
     @classmethod
     def training_defaults(cls, options: Any) -> dict[str, Any]:
@@ -94,7 +100,13 @@ class TaggerMethod(Method):
 
     @classmethod
     def paper_recipe(cls, *, types_a_step: int) -> dict[str, Any]:
-        return {"label_augmentation": False, "distillation": True, "self_entropy": False, "gold_weight": 1.0}
+        return {
+            "label_augmentation": False,
+            "distillation": True,
+            "self_entropy": False,
+            "gold_weight": 1.0,
+            "decoding": "words",
+        }
 
     @classmethod
     def suits(cls, config: PreTrainedConfig) -> bool:

@@ -55,6 +55,11 @@ class TagSet:
         """The row for a further piece of a word that has this one."""
         return OUTSIDE if row == OUTSIDE else self._row(self.types[row])
 
+    def beginnings(self, labels: Iterable[str]) -> dict[int, int]:
+        """The B row by the I row, for each of these types that has just those two, as `with_types` gives it."""
+        plain = (label for label in labels if [self.roles[row] for row in self.rows_of([label])[1:]] == ["B", "I"])
+        return {self._rows["I", label]: self._rows["B", label] for label in plain}
+
     def as_bio(self) -> list[str]:
         """The names in the only scheme that the stock pipeline groups correctly. Two rows may then share one."""
         tags = zip(self.roles[1:], self.types[1:], strict=True)
