@@ -90,7 +90,7 @@ class Method(ABC):
     can_export: ClassVar[bool] = False
     """Whether the method has a form that opens without this package."""
     can_calibrate: ClassVar[bool] = False
-    """Whether an offset to a type's logits can become a part of the weights."""
+    """Whether an offset to a type's logits can become a part of the saved model."""
 
     def __init__(
         self, model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], options: Any = None
@@ -208,7 +208,7 @@ class Method(ABC):
         raise NotImplementedError
 
     def add_offsets(self, offsets: Mapping[str, float]) -> None:
-        """With `can_calibrate`: make these offsets of the types' logits a part of the weights."""
+        """With `can_calibrate`: make these offsets of the types' logits a part of the model."""
         raise NotImplementedError
 
     def head_parameters(self) -> Sequence[Tensor]:

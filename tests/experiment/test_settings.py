@@ -28,6 +28,7 @@ def test_gencners_config_is_its_papers_recipe(bart):
     flags = flags_of("gencner_ontonotes5.yaml", bart, "--confidence_thresholds", "per=0.5", "--triplet_order", "TSE")
     expected = {"learning_rate": 5e-5, "per_device_train_batch_size": 8, "num_train_epochs": 10, "warmup_steps": 0.1}
     expected |= {"distillation_weight": 1, "gold_weight": 0.5, "average_keys": False, "contextual_inputs": False}
+    expected |= {"primed_decoder": False, "nearest_end": False, "disjoint_entities": False}
     expected |= {"triplet_order": "TSE", "train_word_embeddings": True, "loss_average": "sentence"}
     assert expected.items() <= flags.items()
     assert {"ORG": 0.78, "PERSON": 0.5}.items() <= flags["confidence_thresholds"].items()

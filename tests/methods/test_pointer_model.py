@@ -4,10 +4,12 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer, BartModel
 
-from incremental_ner import IncrementalNERError, Method, PointerBartConfig, PointerBartForEntityTriplets
+from incremental_ner import IncrementalNERError, Method, PointerBartConfig, PointerBartForEntityTriplets, Span
+from incremental_ner.methods.pointer.symbols import IndexSymbols
 from tests.tiny import start
 
 TEXTS = [" we saw Ida in Oslo", " Omar left"]
+EXTRAS = ("primed_decoder", "nearest_end", "disjoint_entities")
 
 
 @pytest.fixture
@@ -62,6 +64,41 @@ def test_logits_and_loss_follow_the_equations(model, inputs, average):
 
 
 @torch.no_grad()
+def test_a_primed_decoder_reads_the_end_token_first(model, inputs):
+    model.config.average_keys, model.config.primed_decoder = False, True
+    source, embeddings = inputs["input_ids"][:1], model.model.shared.weight
+    state = model.model(source, decoder_input_ids=torch.tensor([[2, 0]])).last_hidden_state[0, 1]
+    for mask in (None, torch.ones(1, 1)):
+        logits = model(source, decoder_input_ids=torch.tensor([[0]]), decoder_attention_mask=mask).logits
+        assert logits.shape[1] == 1
+        torch.testing.assert_close(logits[0, 0, 2], state @ embeddings[2])
+
+
+def test_the_nearest_end_is_the_first_token_that_stops_the_entity():
+    # Against the end symbol, the three tokens have odds of 9, 1 and 3. The last slot is a type.
+    keys = torch.tensor([1.0, 1, 2, 18, 2, 6, 4]).log()[None, :, None]
+    symbols = IndexSymbols(keys, keys, source_length=3, first_type_index=6, joins=False, nearest_end=True)
+    after_start, after_token, after_type = symbols.score_all(torch.ones(1, 3, 1), torch.tensor([[0, 4, 6]]), None)[0]
+    assert (after_token[4:6].exp() / 2).tolist() == pytest.approx([1 / 2, 1 / 2 * 3 / 4])
+    assert after_token[6].exp().item() == pytest.approx(4)
+    for untouched in (after_start, after_type):
+        assert untouched[2:].exp().tolist() == pytest.approx([2, 18, 2, 6, 4])
+
+
+def test_entities_are_disjoint_until_the_data_nests(bart):
+    method = start("pointer", bart).extended(["person", "city"])
+    (window,) = method.windows(["we saw Ida in Oslo"])  # Word n has the index n + 4.
+    ida, around = Span(2, 2, "person"), Span(1, 4, "city")
+    allowed = method.encode(window, [Span(0, 0, "city")], [ida]).allowed
+    assert allowed[3:5] == [[2, 4, 5, 7, 8], [4, 5]]
+    assert method.encode(window, [ida, around]).lost == [around]
+    student = method.extended(["drug"])
+    student.nested = True
+    assert student.encode(window, [ida, around]).lost == []
+    assert method.model.config.disjoint_entities and not student.model.config.disjoint_entities
+
+
+@torch.no_grad()
 def test_new_types_leave_old_indices_embeddings_and_logits_alone(model, tokenizer, inputs):
     labels, types = labels_for(model.config), model.type_embeddings.weight.clone()
     before = model(**inputs, labels=labels).logits
@@ -74,7 +111,9 @@ def test_new_types_leave_old_indices_embeddings_and_logits_alone(model, tokenize
         model.add_entity_types(["city"])
 
 
-def test_it_learns_generates_and_reloads_alone(model, inputs, tmp_path):
+@pytest.mark.parametrize("extras", [False, True])
+def test_it_learns_generates_and_reloads_alone(model, inputs, extras, tmp_path):
+    model.config.update(dict.fromkeys(EXTRAS, extras))
     labels, optimizer = labels_for(model.config), torch.optim.AdamW(model.parameters(), lr=2e-3)
     for _ in range(60):
         optimizer.zero_grad()
@@ -94,8 +133,10 @@ def test_it_learns_generates_and_reloads_alone(model, inputs, tmp_path):
 
 
 @pytest.mark.parametrize("order", ["SET", "STE", "TSE"])
-def test_generate_and_predict_agree_even_untrained(model, tokenizer, inputs, order):
-    model.config.triplet_order = order
+@pytest.mark.parametrize("extras", [False, True])
+def test_generate_and_predict_agree_even_untrained(model, tokenizer, inputs, order, extras):
+    model.config.update({"triplet_order": order, **dict.fromkeys(EXTRAS, extras)})
+    model.model.shared.weight.data[2] = 0  # Or it may end at once.
     method = Method.wrap(model, tokenizer, ["person", "city"])
     predictions = method.predict(method.windows(TEXTS))
     assert any(predictions)

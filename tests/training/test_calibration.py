@@ -4,10 +4,11 @@ from dataclasses import replace
 import pytest
 import torch
 
-from incremental_ner import Document, Entity, IncrementalSeq2SeqTrainer, IncrementalTrainingArguments
+from incremental_ner import Document, Entity, IncrementalSeq2SeqTrainer, IncrementalTrainingArguments, Span
 from incremental_ner.backbone import Backbone
 from incremental_ner.errors import SettingsError
 from incremental_ner.inference import predict_texts, predict_windows
+from incremental_ner.methods.pointer.margins import standing
 from incremental_ner.training.calibration import best_offsets, calibrate
 from incremental_ner.training.validation import Validation
 from tests.tiny import arguments, labelled, start
@@ -82,9 +83,31 @@ def test_the_trainer_calibrates_when_asked_and_given_dev(bert, tmp_path, most, d
     assert trainer.offsets == offsets
 
 
-def test_a_generator_refuses_calibration(bart, tmp_path):
-    with pytest.raises(SettingsError, match="does not apply to the method pointer"):
-        IncrementalSeq2SeqTrainer(start("pointer", bart).extended(["person"]), arguments(tmp_path, calibration=1))
+def test_a_pointers_entity_stands_by_its_margin_over_the_end_not_by_its_confidence():
+    # One is 40 times as likely as the end, which is 3.7 logits, and the other 9 times, which is 2.2.
+    split = Span(0, 0, "city", 0.4, ({2: 0.01, 4: 0.4, 5: 0.3, 6: 0.29},))
+    alone = Span(1, 1, "city", 0.9, ({2: 0.1, 5: 0.9},))
+    expected = {-2.0: [split, alone], -2.5: [split], -3.5: [split], -4.0: []}
+    assert {offset: standing([split, alone], {"city": offset, "person": -9}) for offset in expected} == expected
+
+
+@pytest.mark.parametrize("tuning", ["full", "lora"])
+def test_a_pointers_offsets_are_saved_and_are_not_handed_to_its_student(bart, tuning, tmp_path):
+    method = start("pointer", bart, tuning=tuning).extended(["person"])
+    method.model.get_input_embeddings().weight.data[2] = 0  # Or it may end at once.
+    method.model.eval()
+    windows = method.windows([document.text for document in labelled("person", 3)])
+    assert all(predict_windows(method, windows))
+    method.add_offsets({"person": -20.0})
+    method.save(tmp_path)
+    opened = type(method).load(tmp_path, Backbone(str(bart)), method.labels, method.options)
+    assert not any(predict_windows(opened, windows))
+    assert opened.extended(["city"]).model.config.type_offsets is None
+
+
+def test_prefix_refuses_calibration(t5, tmp_path):
+    with pytest.raises(SettingsError, match="does not apply to the method prefix"):
+        IncrementalSeq2SeqTrainer(start("prefix", t5).extended(["person"]), arguments(tmp_path, calibration=1))
 
 
 @pytest.mark.parametrize("most", [-1, 21, float("inf")])

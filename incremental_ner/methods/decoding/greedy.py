@@ -14,13 +14,13 @@ CPU_ENCODER_TOKENS = 1024
 
 
 class Symbols(Protocol):
-    """What a batch's output symbols mean to the decoder. rows, symbols: (pairs,)."""
+    """What a batch's output symbols mean to the decoder. `rows` are the numbers of those that still go on."""
 
     def embed(self, rows: Tensor, symbols: Tensor) -> Tensor:
-        """The decoder's input for each symbol: (pairs, width)."""
+        """The decoder's input for each row's symbol: (rows, width)."""
 
-    def score(self, states: Tensor, rows: Tensor, symbols: Tensor) -> Tensor:
-        """Each symbol's logit, given the decoder's states: (pairs, width) to (pairs,)."""
+    def score(self, states: Tensor, rows: Tensor, previous: Tensor, places: Tensor, symbols: Tensor) -> Tensor:
+        """Each symbol's logit. states: (rows, width), after reading `previous`. places: each symbol's among `rows`."""
 
 
 def encode(encoder: Any, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
@@ -51,11 +51,11 @@ def decode_greedily(
     outputs = [Decoded() for _ in grammars]
     rows, allowed = list(range(len(grammars))), [grammar.allowed() for grammar in grammars]
     while rows and decoder.position != max_length:
-        previous = [outputs[row].symbols[-1] if decoder.position else start for row in rows]
         numbers = torch.tensor(rows, device=decoder.device)
-        states = decoder.step(symbols.embed(numbers, numbers.new_tensor(previous)))
+        previous = numbers.new_tensor([outputs[row].symbols[-1] if outputs[row].symbols else start for row in rows])
+        states = decoder.step(symbols.embed(numbers, previous))
         places, candidates = as_pairs(allowed, decoder.device)
-        scores = symbols.score(states[places], numbers[places], candidates)
+        scores = symbols.score(states, numbers, previous, places, candidates)
         for row, distribution in zip(rows, distributions_over(scores, allowed), strict=True):
             symbol = max(distribution, key=distribution.__getitem__)
             outputs[row].symbols.append(symbol)

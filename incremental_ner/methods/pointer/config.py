@@ -22,6 +22,13 @@ class PointerBartConfig(BartConfig):
         BARTNER. If false it is the projection alone (GenCNER, eq. 6).
     contextual_inputs: the decoder reads a position as its token's embedding plus that projection, and so knows
         which of two equal words it chose. If false it reads the embedding alone (eq. 2).
+    primed_decoder: the decoder reads the end token before the start, as in BART's pretraining. Its first position
+        is where attention rests, and ignores its input; making it point can collapse the whole decoder.
+    nearest_end: an entity ends at the first token that looks like an end, not at the one that looks most like it.
+        It needs the end right after the start, and so does nothing under STE.
+    disjoint_entities: no entity may share a token with one that was generated before it.
+    type_offsets: by type, 0 or less. `Method.predict` drops an entity that would not have been generated with this
+        added to its first symbol's logit. `generate` takes no notice.
     joins_fragments: a triplet may be followed by `join_index`, a start and an end for each further fragment of a
         discontinuous entity.
 
@@ -35,6 +42,10 @@ class PointerBartConfig(BartConfig):
     triplet_order: str = "SET"
     average_keys: bool = True
     contextual_inputs: bool = True
+    primed_decoder: bool = False
+    nearest_end: bool = False
+    disjoint_entities: bool = False
+    type_offsets: dict[str, float] | None = None
     joins_fragments: bool = False
 
     def __post_init__(self, **keywords: Any) -> None:

@@ -18,6 +18,7 @@ def grammar_for(config: PointerBartConfig, starts: list[int], ends: list[int]) -
         order=config.triplet_order,
         limit=triplet_limit(words=len(starts), max_length=config.max_position_embeddings),
         joins=config.joins_fragments,
+        disjoint=config.disjoint_entities,
     )
 
 

@@ -1,6 +1,7 @@
 """Which triplet sequences are well-formed."""
 
 from collections.abc import Mapping, Sequence
+from math import inf
 
 from .config import END, JOIN
 
@@ -10,6 +11,7 @@ class TripletGrammar:
 
     starts, ends, types: the output indices that can fill each slot.
     joins: `JOIN`, a start and an end may follow, for each further fragment. Such an entity's triplet may come again.
+    disjoint: no triplet may cover a position of an earlier one.
     limit: the most triplets and further fragments.
 
     `entities` holds each entity's triplet, and the start and end of each further fragment, in one flat list.
@@ -24,10 +26,12 @@ class TripletGrammar:
         order: str,
         limit: int,
         joins: bool = False,
+        disjoint: bool = False,
     ) -> None:
         self._choices = {"S": starts, "E": ends, "T": types}
         self._order = order
         self._joins = joins
+        self._disjoint = disjoint
         self.limit = limit
         self._open: dict[str, int] = {}
         self._joining = self._ended = False
@@ -42,7 +46,8 @@ class TripletGrammar:
         if not self._open and (self._pieces >= self.limit or not self._completions({})):
             return [END]
         slot = self._order[len(self._open)]
-        taken = [t[slot] for t, further in self.entities if not further and self._open.items() <= t.items()]
+        earlier = [] if self._disjoint else self.entities
+        taken = [t[slot] for t, further in earlier if not further and self._open.items() <= t.items()]
         symbols = [
             symbol
             for symbol in self._options(slot, self._open)
@@ -66,6 +71,9 @@ class TripletGrammar:
             self._open[self._order[len(self._open)]] = symbol
             if len(self._open) == 3:
                 self.entities.append((self._open, []))
+                if self._disjoint:
+                    covered = range(self._open["S"], self._open["E"] + 1)
+                    self._choices["S"] = [start for start in self._choices["S"] if start not in covered]
                 self._open = {}
                 self._pieces += 1
 
@@ -86,7 +94,9 @@ class TripletGrammar:
         if slot in chosen:
             return [chosen[slot]]
         if slot == "E":
-            return [end for end in self._choices["E"] if end >= chosen["S"]]
+            later = (t["S"] for t, _ in self.entities if t["S"] > chosen["S"]) if self._disjoint else ()
+            stop = min(later, default=inf)
+            return [end for end in self._choices["E"] if chosen["S"] <= end < stop]
         return self._choices[slot]
 
     def _completions(self, chosen: Mapping[str, int]) -> int:

@@ -1,8 +1,9 @@
 """The `pointer` method: GenCNER."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,13 +16,14 @@ from ...backbone import Backbone, in_own_memory
 from ...data.windows import Distribution, Span, Window
 from ...errors import SettingsError
 from ..adapters import TuningOptions, load_adapter, save_adapter
-from ..base import IGNORE, Method, Target, pad
+from ..base import IGNORE, Method, Rescorer, Target, pad
 from ..decoding.distributions import Decoded, Grammar, without_end
 from ..decoding.greedy import decode_greedily, encode
 from ..decoding.projection import fast_projections
 from ..decoding.stepping import SteppingBart
 from .codec import PointerCodec
 from .config import END, START, TRIPLET_ORDERS, PointerBartConfig
+from .margins import standing
 from .modeling import PointerBartForEntityTriplets
 
 _HEADS = ["key_projection", "type_embeddings"]
@@ -32,6 +34,9 @@ class PointerOptions(TuningOptions):
     triplet_order: str = field(default="SET", metadata={"help": "SET, STE or TSE: (S)tart, (E)nd and (T)ype."})
     average_keys: bool = field(default=True, metadata={"help": "Mix each token's embedding into its pointer key."})
     contextual_inputs: bool = field(default=True, metadata={"help": "Let the decoder read a position in its context."})
+    primed_decoder: bool = field(default=True, metadata={"help": "Start the decoder with BART's own two tokens."})
+    nearest_end: bool = field(default=True, metadata={"help": "End an entity at the first token that looks like one."})
+    disjoint_entities: bool = field(default=True, metadata={"help": "Point at no word twice, until the data does."})
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -44,6 +49,7 @@ class PointerMethod(Method):
     options_class = PointerOptions
     can_nest = True
     can_join = True
+    can_calibrate = True
 
     def __init__(
         self, model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], options: Any = None
@@ -60,6 +66,7 @@ class PointerMethod(Method):
         return {
             "learning_rate": 5e-4 if options.tuning == "lora" else 7e-5,
             "num_train_epochs": 4,
+            "calibration": 6.0,
             "confidence_filtering": True,
             "distillation": True,
         }
@@ -80,6 +87,9 @@ class PointerMethod(Method):
             "constrained_loss": False,
             "average_keys": False,
             "contextual_inputs": False,
+            "primed_decoder": False,
+            "nearest_end": False,
+            "disjoint_entities": False,
             "train_word_embeddings": True,
         }
 
@@ -98,6 +108,9 @@ class PointerMethod(Method):
             triplet_order=options.triplet_order,
             average_keys=options.average_keys,
             contextual_inputs=options.contextual_inputs,
+            primed_decoder=options.primed_decoder,
+            nearest_end=options.nearest_end,
+            disjoint_entities=options.disjoint_entities,
         )
         return cls(_with_new_heads(backbone, config), backbone.tokenizer(), (), options)
 
@@ -130,6 +143,7 @@ class PointerMethod(Method):
             for name, head in heads.items():
                 setattr(model, name, head)
         model.add_entity_types(new_labels, self.tokenizer)
+        model.config.type_offsets = None  # The student learns from the entities that they let through.
         model.requires_grad_(True)
         model.get_input_embeddings().requires_grad_(self.options.train_word_embeddings)
         if self.options.tuning == "lora":
@@ -140,8 +154,19 @@ class PointerMethod(Method):
             model.load_state_dict(carried, strict=False)
         return type(self)(model, self.tokenizer, [*self.labels, *new_labels], self.options)
 
+    @property
+    def nested(self) -> bool:
+        return self._nested
+
+    @nested.setter
+    def nested(self, nested: bool) -> None:
+        """The config follows, because stock `generate` knows of nothing else."""
+        self._nested = nested
+        if nested:
+            self.model.config.disjoint_entities = False
+
     def allow_fragments(self) -> None:
-        self.model.config.joins_fragments = True
+        self.model.config.joins_fragments, self.model.config.disjoint_entities = True, False
 
     def prepare_for_prediction(self, device: torch.device, dtype: torch.dtype | None = None) -> None:
         if isinstance(self.model, PeftModel):
@@ -163,6 +188,16 @@ class PointerMethod(Method):
         }
 
     def predict(self, windows: Sequence[Window]) -> list[list[Span]]:
+        return [standing(spans, self.model.config.type_offsets or {}) for spans in self._generated(windows)]
+
+    def rescorers(self, windows: Sequence[Window]) -> list[Rescorer]:
+        return [partial(standing, spans) for spans in self._generated(windows)]
+
+    def add_offsets(self, offsets: Mapping[str, float]) -> None:
+        """They replace any earlier ones, as in `rescorers`. One above 0 could bring nothing back."""
+        self.model.config.type_offsets = {label: offset for label, offset in offsets.items() if offset < 0} or None
+
+    def _generated(self, windows: Sequence[Window]) -> list[list[Span]]:
         codecs = [PointerCodec(self.model.config, window) for window in windows]
         grammars = [codec.grammar() for codec in codecs]
         outputs = self.decode([codec.input_ids for codec in codecs], grammars)
@@ -175,7 +210,10 @@ class PointerMethod(Method):
         states = encode(self.model.get_encoder(), source, mask)
         with fast_projections(self.model):
             symbols = self.model.index_symbols(source, states)
-        return decode_greedily(SteppingBart(self.model.get_decoder(), states, mask), symbols, grammars, start=START)
+        decoder = SteppingBart(self.model.get_decoder(), states, mask)
+        if self.model.config.primed_decoder:
+            decoder.step(symbols.inputs[:, END])
+        return decode_greedily(decoder, symbols, grammars, start=START)
 
     def soft_labels(self, targets: Sequence[Target]) -> list[dict[int, Distribution]]:
         """The distributions of the one-off prediction, as in the paper: pruning does not rescore what follows."""

@@ -110,15 +110,19 @@ class PointerBartForEntityTriplets(BartPreTrainedModel, GenerationMixin):
             encoder_outputs = self.model.encoder(input_ids=source, attention_mask=attention_mask, **wanted)
         symbols = self.index_symbols(source, encoder_outputs[0])
         rows = torch.arange(len(source), device=source.device)[:, None]
+        cache = keywords.get(CACHE)
+        primer = int(self.config.primed_decoder and (cache is None or not cache.get_seq_length()))
+        if self.config.primed_decoder and decoder_attention_mask is not None:
+            decoder_attention_mask = nn.functional.pad(decoder_attention_mask, (1, 0), value=1)
         outputs = self.model(
             attention_mask=attention_mask,
-            decoder_inputs_embeds=symbols.embed(rows, decoder_input_ids),
+            decoder_inputs_embeds=symbols.embed(rows, nn.functional.pad(decoder_input_ids, (primer, 0), value=END)),
             decoder_attention_mask=decoder_attention_mask,
             encoder_outputs=encoder_outputs,
             use_cache=use_cache,
             **keywords,
         )
-        logits = symbols.score_all(outputs.last_hidden_state, attention_mask)
+        logits = symbols.score_all(outputs.last_hidden_state[:, primer:], decoder_input_ids, attention_mask)
         if width > logits.shape[-1]:
             logits = nn.functional.pad(logits, (0, width - logits.shape[-1]), value=-torch.inf)
         loss = None
@@ -146,6 +150,7 @@ class PointerBartForEntityTriplets(BartPreTrainedModel, GenerationMixin):
             source_length=source.shape[1],
             first_type_index=config.first_type_index,
             joins=config.joins_fragments,
+            nearest_end=config.nearest_end and config.triplet_order != "STE",
         )
 
     def generate(

@@ -21,18 +21,18 @@ class IndexSymbols:
     source_length: int
     first_type_index: int
     joins: bool
+    nearest_end: bool
 
     def embed(self, rows: Tensor, symbols: Tensor) -> Tensor:
         return self.inputs[rows, self._slots(symbols)]
 
-    def score(self, states: Tensor, rows: Tensor, symbols: Tensor) -> Tensor:
-        return (states.float() * self.keys[rows, self._slots(symbols)].float()).sum(-1)
+    def score(self, states: Tensor, rows: Tensor, previous: Tensor, places: Tensor, symbols: Tensor) -> Tensor:
+        return self._by_slot(states[:, None], self.keys[rows], previous[:, None])[places, 0, self._slots(symbols)]
 
-    def score_all(self, states: Tensor, attention_mask: Tensor | None) -> Tensor:
+    def score_all(self, states: Tensor, previous: Tensor, attention_mask: Tensor | None) -> Tensor:
         """(batch, target, width) to (batch, target, indices). An index that stands for nothing gets the least score."""
         never, first_type = torch.finfo(torch.float32).min, FIRST_POSITION + self.source_length
-        with torch.autocast(states.device.type, enabled=False):
-            scores = states.float() @ self.keys.float().mT
+        scores = self._by_slot(states, self.keys, previous)
         end, positions, types = scores[..., END:].tensor_split([FIRST_POSITION - END, first_type - END], dim=-1)
         if attention_mask is not None:
             positions = positions.masked_fill(attention_mask[:, None, :] == 0, never)
@@ -40,6 +40,21 @@ class IndexSymbols:
         if self.joins:
             known[..., JOIN] = scores[..., JOIN]
         return torch.cat([known, types], dim=-1)
+
+    def _by_slot(self, states: Tensor, keys: Tensor, previous: Tensor) -> Tensor:
+        """(batch, target, slots). previous: (batch, target), the indices that the decoder has read.
+
+        With `nearest_end`, each token from the `previous` position on stops the entity with the odds of its score
+        against the end symbol's. Its logit becomes the end symbol's, plus the log of its chance to be the first to.
+        """
+        with torch.autocast(states.device.type, enabled=False):
+            scores = states.float() @ keys.float().mT
+        if not self.nearest_end:
+            return scores
+        slots, start = torch.arange(scores.shape[-1], device=scores.device), previous[..., None]
+        ahead = (start >= FIRST_POSITION) & (start <= slots) & (slots < FIRST_POSITION + self.source_length)
+        passed = (nn.functional.softplus(scores - scores[..., END, None]) * ahead).cumsum(-1)
+        return scores - passed * ahead
 
     @property
     def _unused(self) -> int:

@@ -18,6 +18,6 @@ class TokenSymbols:
     def embed(self, rows: Tensor, symbols: Tensor) -> Tensor:
         return self._embedding(symbols)
 
-    def score(self, states: Tensor, rows: Tensor, symbols: Tensor) -> Tensor:
-        scores = (states.float() * self._weight[symbols].float()).sum(-1) * self._scale
+    def score(self, states: Tensor, rows: Tensor, previous: Tensor, places: Tensor, symbols: Tensor) -> Tensor:
+        scores = (states[places].float() * self._weight[symbols].float()).sum(-1) * self._scale
         return scores if self._bias is None else scores + self._bias[symbols]
