@@ -14,4 +14,4 @@ from .config import END
 def standing(spans: Sequence[Span], offsets: Mapping[str, float]) -> list[Span]:
     """The spans whose first symbol still beats the end symbol, with their type's offset added to its logit."""
     firsts = ((span, span.distributions[0]) for span in spans)
-    return [span for span, first in firsts if max(first.values()) * exp(offsets.get(span.label, 0)) >= first[END]]
+    return [s for s, first in firsts if max(first.values()) * exp(offsets.get(s.label, 0)) >= first.get(END, 0)]
