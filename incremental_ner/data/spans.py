@@ -47,6 +47,15 @@ class Span:
         return self.overlaps(other) and not (nested and self.nests_with(other))
 
 
+def without_overlaps(spans: Iterable[Span]) -> list[Span]:
+    """Of spans that overlap, keep the one that comes first in `spans`."""
+    kept: list[Span] = []
+    for span in spans:
+        if not any(span.overlaps(other) for other in kept):
+            kept.append(span)
+    return kept
+
+
 def drop_clashes(entities: Iterable[Entity], *, nested: bool) -> list[Entity]:
     """Of entities that cannot both stand, keep the surer. Only with `nested` may one lie inside another."""
     kept: list[Entity] = []

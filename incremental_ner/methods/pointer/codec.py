@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
+from ...data.spans import without_overlaps
 from ...data.windows import Span, Window
 from ..base import Target
 from ..decoding.distributions import Decoded, allowed_along
@@ -31,12 +32,13 @@ class PointerCodec:
         even as the beginning of another.
         """
         room = self.grammar().limit
-        clashing = _clashing([*gold, *pseudo]) if self._config.disjoint_entities else set()
+        spans = [*gold, *pseudo]
+        usable = set(map(id, without_overlaps(spans) if self._config.disjoint_entities else spans))
         ordered = sorted(gold, key=lambda s: (s.pieces[0], s.label, -len(s.pieces), s.pieces))
-        written = _fitting([span for span in ordered if id(span) not in clashing], room)
+        written = _fitting([span for span in ordered if id(span) in usable], room)
         beginnings = {(span.pieces[0], span.label) for span in written}
         kept = _fitting(
-            [span for span in pseudo if (span.pieces[0], span.label) not in beginnings and id(span) not in clashing],
+            [span for span in pseudo if (span.pieces[0], span.label) not in beginnings and id(span) in usable],
             room - sum(len(span.pieces) for span in written),
         )
         symbols: list[int] = []
@@ -82,15 +84,6 @@ class PointerCodec:
             *(slots[slot] for slot in self._config.triplet_order),
             *(s for edges in further for s in (JOIN, *edges)),
         ]
-
-
-def _clashing(spans: Sequence[Span]) -> set[int]:
-    """The ids of the spans that overlap an earlier one that stands."""
-    standing: list[Span] = []
-    for span in spans:
-        if not any(span.overlaps(other) for other in standing):
-            standing.append(span)
-    return set(map(id, spans)) - set(map(id, standing))
 
 
 def _fitting(spans: Sequence[Span], room: int) -> list[Span]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
+from ...data.spans import without_overlaps
 from ...data.windows import Distribution, Span, Window
 from ..base import SURE, Target
 from .joints import Joint, followers, joints
@@ -144,8 +145,5 @@ class TaggerCodec:
 
 def _flat(gold: Sequence[Span], pseudo: Sequence[Span]) -> list[Span]:
     """Of spans that overlap, a gold one wins, and then the first and longest."""
-    kept: list[Span] = []
-    for span in (span for spans in (gold, pseudo) for span in sorted(spans, key=lambda s: (s.first, -s.last, s.label))):
-        if not any(span.overlaps(other) for other in kept):
-            kept.append(span)
-    return kept
+    ordered = (sorted(spans, key=lambda s: (s.first, -s.last, s.label)) for spans in (gold, pseudo))
+    return without_overlaps(span for spans in ordered for span in spans)
