@@ -45,6 +45,10 @@ def _variants(systems: Systems, changes: Systems) -> Systems:
     return {f"{name}-{kind}": {**flags, **more} for name, flags in systems.items() for kind, more in changes.items()}
 
 
+def _with(systems: Systems, **more: object) -> Systems:
+    return {name: {**flags, **more} for name, flags in systems.items()}
+
+
 def _system(name: str, method: str, backbone: str, **flags: object) -> Systems:
     return {name: {"method": method, "model_name_or_path": backbone, **flags}}
 
@@ -53,8 +57,10 @@ TAGGER = _system("tagger", "tagger", "google-bert/bert-base-cased")
 POINTER = _system("pointer", "pointer", "facebook/bart-base")
 PREFIX = _system("prefix", "prefix", "google-t5/t5-base")
 METHODS = {**TAGGER, **POINTER, **PREFIX}
-# Whole slices get fewer epochs. The dev sentences that would choose a checkpoint calibrate the last one instead.
-BRIEF_TAGGER = {"tagger": {**TAGGER["tagger"], "num_train_epochs": 2, "eval_strategy": "no", "max_eval_samples": 600}}
+# The dev sentences that would choose a checkpoint calibrate the last one instead. Whole slices get fewer epochs.
+LAST_CHECKPOINT = {"eval_strategy": "no"}
+BRIEF_TAGGER = _with(TAGGER, **LAST_CHECKPOINT, num_train_epochs=2, max_eval_samples=600)
+BRIEF = {**BRIEF_TAGGER, **_with({**POINTER, **PREFIX}, **LAST_CHECKPOINT, num_train_epochs=1, max_eval_samples=600)}
 SMALL_PREFIX = _system("small-prefix", "prefix", "google/flan-t5-small")
 ONE_EPOCH = _variants(POINTER, {"one-epoch": {"num_train_epochs": 1}})
 
@@ -102,7 +108,7 @@ def _gencner_grid() -> list[Run]:
 
 
 SETS: dict[str, Sequence[Run]] = {
-    "conll": _runs(CONLL, {**METHODS, **BRIEF_TAGGER, **_variants(BRIEF_TAGGER, {**NAIVE, **JOINT})}),
+    "conll": _runs(CONLL, {**BRIEF, **_variants(BRIEF_TAGGER, {**NAIVE, **JOINT})}),
     "conll-10pct": [
         *_runs(CONLL_10, METHODS, seeds=3),
         *_runs(CONLL_10, _variants(POINTER, {"naive": {"baseline": "naive", "negative_copies": 0}})),
@@ -113,7 +119,7 @@ SETS: dict[str, Sequence[Run]] = {
         *_runs(CONLL_10, _variants(SMALL_PREFIX, DPI_ABLATIONS)),
     ],
     "ontonotes": _runs(SPLIT, ONE_EPOCH),
-    "conll-fg2": _runs(CONLL_FG2, {**METHODS, **BRIEF_TAGGER}),
+    "conll-fg2": _runs(CONLL_FG2, BRIEF),
     "paper-recipes": [*_runs(CONLL_10, DPI), *_runs(Setting("ontonotes5", "filter-filter", 5), BASE_GENCNER)],
     "ontonotes-10pct": _runs(Setting("ontonotes5", "fg-8-pg-2", 10), METHODS),
     "fewnerd-cut": _runs(Setting("fewnerd-66", "split-all"), {**METHODS, **_variants(METHODS, JOINT)}),

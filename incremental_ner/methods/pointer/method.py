@@ -67,6 +67,7 @@ class PointerMethod(Method):
             "learning_rate": 5e-4 if options.tuning == "lora" else 7e-5,
             "num_train_epochs": 4,
             "calibration": 6.0,
+            "made_up_rehearsal": 0.5,
             "confidence_filtering": True,
             "distillation": True,
         }
