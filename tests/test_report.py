@@ -7,7 +7,7 @@ import pytest
 from incremental_ner import Document, Entity, IncrementalNER, write_report
 from tests.tiny import QUICK, labelled, toy_documents, write_jsonl
 
-RESULTS = Path(__file__).parents[1] / "benchmarks/results/conll2003-fg1-pg1-10pct"
+RESULTS = Path(__file__).parents[1] / "benchmarks/results/conll2003-fg1-pg1/tagger/seed-1/results.json"
 HOSTILE = '"><script>alert(1)</script>'
 
 
@@ -34,13 +34,26 @@ class Page(HTMLParser):
             self.rows[-1][-1] += data
 
 
+def two_steps(path, method, baseline, *, city, person, micro):
+    """A recorded run, with other scores: `city` after each step, and `person` after the second."""
+    results = json.loads(RESULTS.read_text())
+    results["settings"].update(method=method, baseline=baseline, model_name_or_path="facebook/bart-base")
+    results["steps"] = [
+        {"labels": ["city"], "micro_f1": micro[0], "per_label": {"city": {"f1": city[0]}}},
+        {"labels": ["person"], "micro_f1": micro[1], "per_label": {"city": {"f1": city[1]}, "person": {"f1": person}}},
+    ]
+    path.write_text(json.dumps(results))
+    return path
+
+
 def test_results_stand_beside_their_baselines(run, tmp_path):
-    files = sorted(RESULTS.rglob("*.json"))
-    assert run("report", *files, "--output", tmp_path / "page.html")[0] == 0
+    ours = two_steps(tmp_path / "a.json", "pointer", None, city=(0.8, 0.75), person=0.65, micro=(0.8, 0.7))
+    naive = two_steps(tmp_path / "b.json", "pointer", "naive", city=(0.8, 0.0), person=0.6, micro=(0.8, 0.4))
+    assert run("report", ours, naive, "--output", tmp_path / "page.html")[0] == 0
     rows = Page(tmp_path / "page.html").rows
-    assert [row[0].partition(" (")[0] for row in rows[1:4]] == ["pointer", "pointer, naive baseline", "prefix"]
-    assert rows[1][1:] == ["bart-base", "54.0", "56.4", "64.2", "67.7", "60.6", "2.7"]
-    assert ["person", "", "", "", "76.7"] in rows
+    assert rows[1] == ["pointer (a)", "bart-base", "80.0", "70.0", "75.0", "5.0"]
+    assert rows[2] == ["pointer, naive baseline (b)", "bart-base", "80.0", "40.0", "60.0", "80.0"]
+    assert ["person", "", "65.0"] in rows
 
 
 def test_a_model_is_scored_and_compared_and_users_text_stays_text(classifier, tmp_path):
@@ -72,7 +85,7 @@ def test_a_model_alone_shows_what_it_recorded(learned, run, tmp_path):
         (["model", "--steps", "1,2"], "needs --check FILE"),
         (["model", "--check", "news.jsonl", "--steps", "1,3"], "ends at step 2"),
         (["model", "--check", "news.jsonl", "--steps", "last"], "as in 1,3"),
-        ([next(RESULTS.rglob("*.json")), "--check", "news.jsonl"], "no model beside"),
+        ([RESULTS, "--check", "news.jsonl"], "no model beside"),
     ],
 )
 def test_what_cannot_be_reported_is_named(model, run, words, message, tmp_path, monkeypatch):
