@@ -9,8 +9,9 @@ from torch import Tensor
 from transformers import GenerationMixin, LogitsProcessor, LogitsProcessorList
 
 from incremental_ner import Entity
+from incremental_ner.data.windows import Distribution
 from incremental_ner.inference import predict_texts
-from incremental_ner.methods.decoding.distributions import Decoded, Grammar, as_pairs, distributions_over
+from incremental_ner.methods.decoding.distributions import Decoded, Grammar, as_pairs, distributions_over, likeliest
 from incremental_ner.methods.decoding.greedy import CPU_ENCODER_TOKENS
 from incremental_ner.methods.decoding.projection import fast_projections
 from incremental_ner.methods.pointer.config import END, PAD, START
@@ -28,8 +29,8 @@ _PLAIN = {  # In place of what BART's checkpoints ask for.
 class _Constraint(LogitsProcessor):
     """Greedy search within each row's grammar. It does for a row what our own loop does, and no more."""
 
-    def __init__(self, grammars: Sequence[Grammar]) -> None:
-        self._grammars = grammars
+    def __init__(self, grammars: Sequence[Grammar], choose: Callable[[Distribution], int]) -> None:
+        self._grammars, self._choose = grammars, choose
         self.outputs = [Decoded() for _ in grammars]
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
@@ -38,7 +39,7 @@ class _Constraint(LogitsProcessor):
         places, symbols = as_pairs(allowed, scores.device)
         rows = places.new_tensor(list(going))
         for row, distribution in zip(going, distributions_over(scores[rows[places], symbols], allowed), strict=True):
-            symbol = max(distribution, key=distribution.__getitem__)
+            symbol = self._choose(distribution)
             self.outputs[row].symbols.append(symbol)
             self.outputs[row].distributions.append(distribution)
             self._grammars[row].advance(symbol)
@@ -56,7 +57,7 @@ def through_generate(method: Any) -> Any:
         if method.name == "pointer":
             start, pad, end, inputs["source_ids"] = START, PAD, END, inputs["input_ids"]
         tokens = {"decoder_start_token_id": start, "pad_token_id": pad, "eos_token_id": end}
-        constraint = _Constraint(grammars)
+        constraint = _Constraint(grammars, method.codec.choose if method.name == "prefix" else likeliest)
         GenerationMixin.generate(
             model, **inputs, **tokens, **_PLAIN, logits_processor=LogitsProcessorList([constraint])
         )

@@ -59,7 +59,7 @@ def given_flags(command_line: Sequence[str]) -> dict[str, Any]:
     options = {option.name: option for method in METHODS.values() for option in fields(method.options_class)}
     for name, option in options.items():
         kind: dict[str, Any] = {"type": type(option.default)}
-        if isinstance(option.default, bool):
+        if isinstance(option.default, bool) or option.type == bool | None:
             kind = {"type": string_to_bool, "nargs": "?", "const": True}
         parser.add_argument(f"--{name}", help=option.metadata.get("help"), **kind)
     for action in parser._actions:

@@ -51,7 +51,7 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
     head_learning_rate: float = _argument(0.0, "The rate for a tagger's last layer, if it is above learning_rate.")
     frozen_layers: float = _argument(0.0, "The lowest share of a tagger's layers, kept when there is a teacher.")
     weight_averaging: float = _argument(0.0, "The most that dev may give the step's starting weights in the result.")
-    calibration: float = _argument(0.0, "The most that dev may move a type's logits by. Not for prefix.")
+    calibration: float = _argument(0.0, "The most that dev may move a type's logits by.")
     loss_average: str = _argument("token", "token: every position counts alike. sentence: GenCNER's 1/L and 1/G.")
     constrained_loss: bool = _argument(True, "Take the softmax over well-formed symbols only, as decoding does.")
 

@@ -112,7 +112,7 @@ def make_examples(
     targets[own:] = [target for target in targets[own:] if any(label != IGNORE for label in target.labels)]
     pseudo_entities = _by_label([span for target in targets for span, _ in target.pseudo])
     if student.lists_types:
-        targets += sure_copies(targets[own:], student)
+        targets += sure_copies([t for t in targets[own:] if t.window.document >= len(made_up)], student)
     rehearsing = range(own, len(targets))
     lists = list_copies(
         windows[:own],

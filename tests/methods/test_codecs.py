@@ -3,7 +3,10 @@ import random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from peft import get_peft_model
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
+from incremental_ner import DynamicPrefixConfig, Method
 from incremental_ner.data.windows import Span
 from incremental_ner.methods.decoding.distributions import Decoded
 from incremental_ner.methods.pointer.codec import PointerCodec
@@ -91,7 +94,7 @@ def test_flat_spans_of_distinct_words_are_never_lost(method, runs):
 def test_any_walk_through_the_grammar_ends_well_formed(method, text, seed):
     (window,) = method.windows([text])
     _, grammar = codec_and_grammar(method, window)
-    draw, end, symbols = random.Random(seed), method.encode(window, []).labels[0], []
+    draw, end, symbols = random.Random(seed), method.encode(window, []).labels[-1], []
     while allowed := grammar.allowed():
         symbols.append(draw.choice([symbol for symbol in allowed if symbol != end] or allowed))
         grammar.advance(symbols[-1])
@@ -109,7 +112,11 @@ def test_each_of_two_equal_mentions_keeps_its_place_and_type(method):
 
 @pytest.mark.parametrize(
     ("type_first", "text"),
-    [(True, "(person: Ida) (city: Oslo) (person: Omar)"), (False, "( Ida: person) ( Oslo: city) ( Omar: person)")],
+    [
+        (True, "(person: Ida) (city: Oslo) (person: Omar)"),
+        (False, "(Ida: person) (Oslo: city) (Omar: person) ("),
+        (None, "(Ida: person) (Oslo: city) (Omar: person) ("),
+    ],
 )
 def test_the_prefix_input_and_target_as_text(t5, type_first, text):
     method = start("prefix", t5, type_first=type_first, instruction="Find {types} in:").extended(["person", "city"])
@@ -118,6 +125,37 @@ def test_the_prefix_input_and_target_as_text(t5, type_first, text):
     assert method.tokenizer.decode(target.input_ids) == "Find person, city in: Ida in Oslo with Omar</s>"
     assert method.tokenizer.decode(target.labels).replace(" ", "") == text.replace(" ", "") + "</s>"
     assert [positions for _, positions in target.pseudo] == [range(5), range(10, 15)]
+
+
+@pytest.mark.parametrize(("options", "text"), [({}, "(city:Oslo)</s>"), ({"type_first": False}, "(Oslo:city)</s>")])
+def test_an_adapter_without_a_late_end_keeps_the_output_that_it_learned(t5, options, text):
+    config = DynamicPrefixConfig(task_type="SEQ_2_SEQ_LM", hidden_size=0)
+    model = get_peft_model(AutoModelForSeq2SeqLM.from_pretrained(t5), config)
+    method = Method.wrap(model, AutoTokenizer.from_pretrained(t5), ["city"], **options).extended(["person"])
+    (window,) = method.windows(["in Oslo"])
+    assert method.tokenizer.decode(method.encode(window, [Span(1, 1, "city")]).labels).replace(" ", "") == text
+
+
+def test_a_late_end_competes_with_the_words_that_are_left_and_with_nothing_else(t5):
+    method = start("prefix", t5).extended(["city"])
+    (window,) = method.windows(["Ida in Oslo"])
+    target = method.encode(window, [Span(1, 1, "city")])
+    choices = [sorted(method.tokenizer.decode([token]).strip() for token in allowed) for allowed in target.allowed]
+    assert [choice for choice in choices if "</s>" in choice] == [["</s>", "Ida", "Oslo", "in"], ["</s>", "Oslo"]]
+
+
+@pytest.mark.parametrize(
+    ("type_first", "distribution", "chosen"),
+    [
+        (None, {1: 0.05, 7: 0.1, 8: 0.25, 9: 0.6}, 8),  # The end is 1. A quarter of the best is 0.15.
+        (None, {1: 0.3, 8: 0.2, 9: 0.5}, 9),
+        (None, {1: 0.4, 8: 0.3, 9: 0.3}, 1),
+        (None, {8: 0.4, 9: 0.6}, 9),
+        (True, {1: 0.05, 7: 0.1, 8: 0.25, 9: 0.6}, 9),
+    ],
+)
+def test_an_earlier_mention_goes_first_if_it_is_likely_and_beats_a_late_end(t5, type_first, distribution, chosen):
+    assert start("prefix", t5, type_first=type_first).extended(["city"]).codec.choose(distribution) == chosen
 
 
 def test_prefix_loses_an_inner_entity_and_a_second_copy(t5):
@@ -143,7 +181,7 @@ def test_prefix_writes_inner_entities_in_square_brackets(t5):
     (window,) = method.windows(["Ida in Oslo left Oslo"])
     spans = [Span(0, 2, "person"), Span(0, 0, "person"), Span(2, 2, "city"), Span(4, 4, "city")]
     target = method.encode(window, spans)
-    written = "(person: Ida in Oslo) [person: Ida] [city: Oslo] (city: Oslo)</s>"
+    written = "(Ida in Oslo: person) [Ida: person] [Oslo: city] (Oslo: city) (</s>"
     assert method.tokenizer.decode(target.labels).replace(" ", "") == written.replace(" ", "")
     assert (read_back(method, window, target.labels), target.lost) == (spans, [])
     later_copy = [spans[0], spans[3]]

@@ -75,13 +75,14 @@ def test_so_it_does_on_flan_t5_with_several_blocks_and_long_outputs(decode, tmp_
     method = shaken(start("prefix", tmp_path).extended(["person"]).extended(["city"]))
     allowed = BracketGrammar.allowed  # Without the end symbol, while there is a choice, random weights write a lot.
     monkeypatch.setattr(BracketGrammar, "allowed", lambda self: [s for s in allowed(self) if s != 1] or allowed(self))
-    windows = method.windows(TEXTS)
+    windows = method.windows([*TEXTS, " ".join(TEXTS[4:12])])
     outputs = decode(method, windows)
     assert max(len(output.symbols) for output in outputs) > 20  # The cache grew more than once.
     assert_agrees_with_one_uncached_pass(method, windows, outputs)
 
 
-def test_it_writes_what_stock_generate_writes(teacher, decode):
+def test_it_writes_what_stock_generate_writes(teacher, decode, monkeypatch):
+    monkeypatch.setattr("incremental_ner.methods.prefix.codec.EARLIER_START", 1)
     windows = teacher.windows(TEXTS)
     inputs = teacher.pad_inputs([teacher.encode(window, []).input_ids for window in windows])
     end = teacher.model.config.eos_token_id

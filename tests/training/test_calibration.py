@@ -8,7 +8,7 @@ from incremental_ner import Document, Entity, IncrementalSeq2SeqTrainer, Increme
 from incremental_ner.backbone import Backbone
 from incremental_ner.errors import SettingsError
 from incremental_ner.inference import predict_texts, predict_windows
-from incremental_ner.methods.pointer.margins import standing
+from incremental_ner.methods.decoding.margins import standing
 from incremental_ner.training.calibration import best_offsets, calibrate
 from incremental_ner.training.validation import Validation
 from tests.tiny import arguments, labelled, start
@@ -88,7 +88,12 @@ def test_a_pointers_entity_stands_by_its_margin_over_the_end_not_by_its_confiden
     split = Span(0, 0, "city", 0.4, ({2: 0.01, 4: 0.4, 5: 0.3, 6: 0.29},))
     alone = Span(1, 1, "city", 0.9, ({2: 0.1, 5: 0.9},))
     expected = {-2.0: [split, alone], -2.5: [split], -3.5: [split], -4.0: []}
-    assert {offset: standing([split, alone], {"city": offset, "person": -9}) for offset in expected} == expected
+    assert {x: standing([split, alone], {"city": x, "person": -9}, end=2) for x in expected} == expected
+
+
+def test_an_entity_that_never_competed_with_the_end_stands():
+    inner = Span(0, 0, "city", 0.1)
+    assert standing([inner], {"city": -20}, end=2) == [inner]
 
 
 @pytest.mark.parametrize("tuning", ["full", "lora"])
@@ -105,9 +110,27 @@ def test_a_pointers_offsets_are_saved_and_are_not_handed_to_its_student(bart, tu
     assert opened.extended(["city"]).model.config.type_offsets is None
 
 
-def test_prefix_refuses_calibration(t5, tmp_path):
+@pytest.mark.parametrize("type_first", [None, True])
+def test_so_it_is_with_prefixes(t5, type_first, tmp_path):
+    method = start("prefix", t5, type_first=type_first).extended(["person"])
+    method.model.eval()
+    windows = method.windows([document.text for document in labelled("person", 6)])
+    found = method.predict(windows)
+    assert any(found)
+    assert [rescore({}) for rescore in method.rescorers(windows)] == found
+    method.add_offsets({"person": -20.0})
+    method.save(tmp_path)
+    opened = type(method).load(tmp_path, Backbone(str(t5)), method.labels, method.options)
+    assert not any(predict_windows(opened, windows))
+    assert opened.extended(["city"]).model.active_peft_config.type_offsets is None
+    assert opened.model.active_peft_config.type_offsets == {"person": -20.0}
+
+
+def test_a_method_that_cannot_be_calibrated_refuses(t5, tmp_path, monkeypatch):
+    method = start("prefix", t5).extended(["person"])
+    monkeypatch.setattr(type(method), "can_calibrate", False)
     with pytest.raises(SettingsError, match="does not apply to the method prefix"):
-        IncrementalSeq2SeqTrainer(start("prefix", t5).extended(["person"]), arguments(tmp_path, calibration=1))
+        IncrementalSeq2SeqTrainer(method, arguments(tmp_path, calibration=1))
 
 
 @pytest.mark.parametrize("most", [-1, 21, float("inf")])

@@ -50,8 +50,19 @@ def test_a_sure_copy_starts_at_its_entity_and_teaches_nothing_else(t5):
     spans = [Span(1, 2, "person", score=0.95), Span(2, 2, "city", score=0.99), Span(12, 12, "city", score=0.89)]
     (copy,) = sure_copies([student.encode(window, [], spans)], student)
     assert student.tokenizer.decode(copy.window.token_ids).split() == [person, city, *[drug] * 8]
-    taught = student.tokenizer.decode(copy.labels[:-1]).replace(" ", "")
-    assert (taught, copy.labels[-1]) == (f"(person:{person}{city})", IGNORE)
+    taught = student.tokenizer.decode(copy.labels[:-2]).replace(" ", "")
+    assert (taught, copy.labels[-2:]) == (f"({person}{city}:person)", [IGNORE, IGNORE])
+
+
+def test_prefix_keeps_the_made_up_names_that_its_teacher_labels_and_lists_all_types(t5):
+    student = tiny.start("prefix", t5, instruction="{types}:").extended(["city", "person"])
+    (window,) = student.windows(["Omar Ida left Rome Oslo"])
+    known = {"annotated": ["person"], "taught": ["city"]}
+    target = student.encode_partial(window, [Span(1, 1, "person")], [Span(4, 4, "city")], **known, inserted={0, 3, 4})
+    assert student.tokenizer.decode(target.input_ids) == "city, person: Ida left Oslo</s>"
+    assert student.tokenizer.decode(target.labels).replace(" ", "") == "(Ida:person)(Oslo:city)(</s>"
+    nothing_left = student.encode_partial(window, [], [], **known, inserted=range(5))
+    assert set(nothing_left.labels) == {IGNORE}
 
 
 def test_rehearsal_keeps_a_type_that_the_steps_text_never_mentions(classifier):

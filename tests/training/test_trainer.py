@@ -83,7 +83,7 @@ def test_every_switch_changes_the_training_and_every_term_is_logged(teacher, tmp
 def test_targets_hold_the_gold_and_what_the_teacher_adds(teacher, tmp_path):
     trainer = trainer_for(teacher, tmp_path, distillation=True, confidence_filtering=False)
     trainer.prepare_examples()
-    end = teacher.encode(trainer.train_dataset[0].target.window, []).labels[0]
+    end = teacher.encode(trainer.train_dataset[0].target.window, []).labels[-1]
     assert sum(trainer.data_report.pseudo_entities.values()) > 5
     for example, document in zip(trainer.train_dataset, DRUGS, strict=True):
         target = example.target

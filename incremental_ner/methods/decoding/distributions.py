@@ -33,6 +33,10 @@ class Decoded:
         return min(self.distributions[position][self.symbols[position]] for position in positions)
 
 
+def likeliest(distribution: Distribution) -> int:
+    return max(distribution, key=distribution.__getitem__)
+
+
 def allowed_along(grammar: Grammar, symbols: Sequence[int]) -> list[list[int]]:
     """Walk `grammar` through `symbols`, and return what it allowed in the place of each."""
     allowed = []

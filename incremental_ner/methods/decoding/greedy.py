@@ -1,12 +1,13 @@
 """The decoding loop. It scores only the symbols that each row's grammar allows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
-from .distributions import Decoded, Grammar, as_pairs, distributions_over
+from ...data.windows import Distribution
+from .distributions import Decoded, Grammar, as_pairs, distributions_over, likeliest
 from .projection import fast_projections
 from .stepping import SteppingDecoder
 
@@ -46,6 +47,7 @@ def decode_greedily(
     *,
     start: int,
     max_length: int | None = None,
+    choose: Callable[[Distribution], int] = likeliest,
 ) -> list[Decoded]:
     """Decode a batch, one grammar a row. A row leaves the batch when it ends."""
     outputs = [Decoded() for _ in grammars]
@@ -57,7 +59,7 @@ def decode_greedily(
         places, candidates = as_pairs(allowed, decoder.device)
         scores = symbols.score(states, numbers, previous, places, candidates)
         for row, distribution in zip(rows, distributions_over(scores, allowed), strict=True):
-            symbol = max(distribution, key=distribution.__getitem__)
+            symbol = choose(distribution)
             outputs[row].symbols.append(symbol)
             outputs[row].distributions.append(distribution)
             grammars[row].advance(symbol)

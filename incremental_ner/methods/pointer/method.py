@@ -19,11 +19,11 @@ from ..adapters import TuningOptions, load_adapter, save_adapter
 from ..base import IGNORE, Method, Rescorer, Target, pad
 from ..decoding.distributions import Decoded, Grammar, without_end
 from ..decoding.greedy import decode_greedily, encode
+from ..decoding.margins import lowering, standing
 from ..decoding.projection import fast_projections
 from ..decoding.stepping import SteppingBart
 from .codec import PointerCodec
 from .config import END, START, TRIPLET_ORDERS, PointerBartConfig
-from .margins import standing
 from .modeling import PointerBartForEntityTriplets
 
 _HEADS = ["key_projection", "type_embeddings"]
@@ -189,14 +189,14 @@ class PointerMethod(Method):
         }
 
     def predict(self, windows: Sequence[Window]) -> list[list[Span]]:
-        return [standing(spans, self.model.config.type_offsets or {}) for spans in self._generated(windows)]
+        return [standing(spans, self.model.config.type_offsets or {}, end=END) for spans in self._generated(windows)]
 
     def rescorers(self, windows: Sequence[Window]) -> list[Rescorer]:
-        return [partial(standing, spans) for spans in self._generated(windows)]
+        return [partial(standing, spans, end=END) for spans in self._generated(windows)]
 
     def add_offsets(self, offsets: Mapping[str, float]) -> None:
-        """They replace any earlier ones, as in `rescorers`. One above 0 could bring nothing back."""
-        self.model.config.type_offsets = {label: offset for label, offset in offsets.items() if offset < 0} or None
+        """They replace any earlier ones, as in `rescorers`."""
+        self.model.config.type_offsets = lowering(offsets)
 
     def _generated(self, windows: Sequence[Window]) -> list[list[Span]]:
         codecs = [PointerCodec(self.model.config, window) for window in windows]

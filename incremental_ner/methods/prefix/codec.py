@@ -3,16 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...data.windows import Span, Window
+from ...data.windows import Distribution, Span, Window
 from ..base import Target
-from ..decoding.distributions import Decoded, allowed_along
+from ..decoding.distributions import Decoded, allowed_along, likeliest
 from ..tokens import WordTokenizer
 from .grammar import BracketGrammar, Tokens
 
+EARLIER_START = 0.25
+
 
 class PrefixCodec:
-    """The input is the instruction, the type options and the text. The output is `(type: mention)` for each entity,
-    followed by `[type: mention]` for each entity inside it.
+    """The input is the instruction, the type options and the text. The output is `(mention: type)` for each entity,
+    followed by `[mention: type]` for each entity inside it; with `type_first`, `(type: mention)`.
+
+    With `late_end` the output closes with a `(` that has no mention. The decoder then decides whether there is another
+    entity at the position where it looks for one in the text. It does not go with `type_first`, whose opening would
+    have to name a type.
 
     A mention is the source's own token ids, never decoded text, so letters that the vocabulary lacks do no harm.
     """
@@ -24,6 +30,7 @@ class PrefixCodec:
         *,
         instruction: str,
         type_first: bool,
+        late_end: bool,
         begin: Sequence[int],
         end: int,
         max_length: int | None,
@@ -39,13 +46,17 @@ class PrefixCodec:
                 around = (f" {left} {name}:", right) if type_first else (f" {left}", f": {name}{right}")
                 opening, closing = self._around[label, inner] = words.ids(around[0]), words.ids(around[1])
                 self._brackets[inner].setdefault(opening, {})[label] = closing
+        self._late_end = late_end and bool(labels)
+        self._ending = [*words.ids(" ("), end] if self._late_end else [end]
 
     def input_ids(self, window: Window) -> list[int]:
         return [*self.prompt, *window.token_ids, self.end]
 
     def grammar(self, window: Window, cursor: int = 0, *, nested: bool = False) -> BracketGrammar:
         inner = self._brackets[True] if nested else None
-        return BracketGrammar(window, self._brackets[False], end=self.end, cursor=cursor, inner=inner)
+        return BracketGrammar(
+            window, self._brackets[False], end=self.end, late_end=self._late_end, cursor=cursor, inner=inner
+        )
 
     def encode(
         self, window: Window, gold: Sequence[Span], pseudo: Sequence[Span] = (), *, nested: bool = False
@@ -61,11 +72,11 @@ class PrefixCodec:
             opening, closing = self._around[span.label, bool(around)]
             mention = window.token_ids[window.token_starts[span.first] : window.token_starts[span.last + 1]]
             positions = range(len(symbols), len(symbols) + len(opening) + len(mention) + len(closing))
-            fits = self.max_length is None or positions.stop < self.max_length
+            fits = self.max_length is None or positions.stop + len(self._ending) <= self.max_length
             if fits and not any(span.clashes_with(other, nested=nested) for other in around):
                 symbols += [*opening, *mention, *closing]
                 written.append((span, positions))
-        symbols.append(self.end)
+        symbols += self._ending
         grammar = self.grammar(window, nested=nested)
         allowed = allowed_along(grammar, symbols)
         read_back = {span for span, _ in grammar.found}
@@ -79,8 +90,28 @@ class PrefixCodec:
             lost=[span for span in [*gold, *pseudo] if Span(span.first, span.last, span.label) not in read_back],
         )
 
+    def choose(self, distribution: Distribution) -> int:
+        """The likeliest symbol, but before a late end the first mention that is nearly as likely and beats the end.
+
+        A mention that is passed over cannot be written any more, whereas a later one still can.
+        """
+        best = likeliest(distribution)
+        if not self._late_end or best == self.end or self.end not in distribution:
+            return best
+        enough = max(EARLIER_START * distribution[best], distribution[self.end])
+        return next((s for s, p in distribution.items() if s != self.end and p >= enough), best)
+
     def spans(self, grammar: BracketGrammar, decoded: Decoded) -> list[Span]:
-        return [replace(span, score=decoded.confidence(positions)) for span, positions in grammar.found]
+        """Each keeps the probabilities of the end and of its own symbol, where the two competed."""
+
+        def contests(positions: range) -> tuple[Distribution, ...]:
+            choices = ((decoded.symbols[position], decoded.distributions[position]) for position in positions)
+            return tuple({own: d[own], self.end: d[self.end]} for own, d in choices if self.end in d)
+
+        return [
+            replace(span, score=decoded.confidence(positions), distributions=contests(positions))
+            for span, positions in grammar.found
+        ]
 
 
 def _distinct_names(words: WordTokenizer, labels: Sequence[str]) -> list[str]:

@@ -36,6 +36,12 @@ class DynamicPrefixConfig(PeftConfig):
     target_modules: str | None = field(
         default=None, metadata={"help": "A regular expression for attention modules' names. By default, from places."}
     )
+    late_end: bool = field(
+        default=False, metadata={"help": "The output ends after an opening bracket, in the place of a mention."}
+    )
+    type_offsets: dict[str, float] | None = field(
+        default=None, metadata={"help": "By type, 0 or less: how much harder it is for an entity to beat the end."}
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

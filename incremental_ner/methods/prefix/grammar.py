@@ -30,17 +30,27 @@ class BracketGrammar:
 
     An entity in `inner` brackets lies inside the last outer one. It starts after the entity before it, or starts
     with it and is shorter. Where a mention stands more than once in the words that are left, it means the first.
+
+    With `late_end`, the end comes after an outer opening, in the place of a mention. The words that can start
+    one are then allowed in the order of the text.
     """
 
     def __init__(
-        self, window: Window, brackets: Brackets, *, end: int, cursor: int = 0, inner: Brackets | None = None
+        self,
+        window: Window,
+        brackets: Brackets,
+        *,
+        end: int,
+        late_end: bool = False,
+        cursor: int = 0,
+        inner: Brackets | None = None,
     ) -> None:
         self._words = window.tokens
         self._source = window.token_ids
         self._starts = window.token_starts
         self._word_ending_at = {position: word for word, position in enumerate(self._starts[1:])}
         self._brackets = {False: brackets, True: inner or {}}
-        self._end = end
+        self._end, self._late_end = end, late_end
         self._length = 0
         self._readings = [_Reading((), cursor)]
         self._moves = self._all_moves()
@@ -98,11 +108,15 @@ class BracketGrammar:
         if reading.owed:
             yield self._pay(reading)
         elif not reading.opening:
-            yield self._end, reading
+            if not self._late_end:
+                yield self._end, reading
             for inner, brackets in self._brackets.items():
-                for opening in brackets if self._first_words(reading, inner=inner) else ():
+                can_open = self._first_words(reading, inner=inner) or (self._late_end and not inner)
+                for opening in brackets if can_open else ():
                     yield self._pay(reading._replace(began=self._length, opening=opening, inner=inner, owed=opening))
         elif reading.first < 0:
+            if self._late_end and not reading.inner:
+                yield self._end, reading
             for word in self._first_words(reading, inner=reading.inner):
                 yield self._source[self._starts[word]], reading._replace(first=word, token=self._starts[word] + 1)
         else:

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -15,14 +16,16 @@ from ...backbone import Backbone
 from ...data.windows import Distribution, Span, Window
 from ...errors import SettingsError
 from ..adapters import load_adapter, save_adapter
-from ..base import IGNORE, Method, MethodOptions, Target, pad
+from ..base import IGNORE, Method, MethodOptions, Rescorer, Target, pad
 from ..decoding.distributions import Decoded, Grammar, allowed_along, as_pairs, distributions_over, without_end
 from ..decoding.greedy import decode_greedily, encode
+from ..decoding.margins import lowering, standing
 from ..decoding.stepping import SteppingBart, SteppingT5
 from ..tokens import MAX_WORD_TOKENS
 from .codec import PrefixCodec
 from .config import DynamicPrefixConfig
 from .layer import active_prefixes
+from .made_up import without_unlabelled_names
 from .symbols import TokenSymbols
 from .tuner import ATTENTIONS
 
@@ -41,7 +44,9 @@ class PrefixOptions(MethodOptions):
         default="Find entities. Types: {types}. Text:",
         metadata={"help": "What stands before the text; {types} becomes the options."},
     )
-    type_first: bool = field(default=True, metadata={"help": "(type: mention), or if false (mention: type)."})
+    type_first: bool | None = field(
+        default=None, metadata={"help": "Write (type: mention). By default a new model writes (mention: type)."}
+    )
     backbone_dropout: bool = field(default=False, metadata={"help": "Keep the frozen backbone's dropout on."})
 
     def __post_init__(self) -> None:
@@ -56,6 +61,7 @@ class PrefixOptions(MethodOptions):
             block_lengths=[self.prefix_length],
             hidden_size=self.prefix_hidden_size,
             places=[place.strip() for place in self.prefix_places.split(",")],
+            late_end=not self.type_first,
         )
 
 
@@ -64,6 +70,7 @@ class PrefixMethod(Method):
     options_class = PrefixOptions
     can_nest = True
     lists_types = True
+    can_calibrate = True
     naive_recipe: ClassVar[Mapping[str, Any]] = {"dynamic_prefix": False, "self_entropy": False}
 
     def __init__(
@@ -80,7 +87,13 @@ class PrefixMethod(Method):
 
     @classmethod
     def training_defaults(cls, options: Any) -> dict[str, Any]:
-        return {"learning_rate": 5e-4, "num_train_epochs": 4, "self_entropy": True}
+        return {
+            "learning_rate": 5e-4,
+            "num_train_epochs": 4,
+            "self_entropy": True,
+            "calibration": 6.0,
+            "made_up_rehearsal": 0.5,
+        }
 
     @classmethod
     def paper_recipe(cls, *, types_a_step: int) -> dict[str, Any]:
@@ -125,6 +138,7 @@ class PrefixMethod(Method):
             model.add_prefix_block()
         else:
             model.reopen_prefix_block()
+        model.active_peft_config.type_offsets = None  # The student learns from the entities that they let through.
         return type(self)(model, self.tokenizer, [*self.labels, *new_labels], self.options)
 
     @property
@@ -147,9 +161,12 @@ class PrefixMethod(Method):
         inserted: Collection[int] = (),
     ) -> Target:
         """Only the types whose entities are all known are listed as options."""
-        listed = tuple(label for label in self.labels if label in taught or (label in annotated and not inserted))
+        listed = tuple(label for label in self.labels if label in taught or label in annotated)
         gold = [span for span in gold if span.label in listed]
-        return self._codec_for(listed).encode(window, gold, pseudo, nested=self.nested)
+        if inserted:
+            window, gold, pseudo = without_unlabelled_names(window, gold, pseudo, inserted)
+        target = self._codec_for(listed).encode(window, gold, pseudo, nested=self.nested)
+        return target if window.tokens else target.only_pseudo()
 
     def collate(self, targets: Sequence[Target]) -> dict[str, Tensor]:
         labels = pad([target.labels for target in targets], IGNORE)
@@ -159,6 +176,17 @@ class PrefixMethod(Method):
         }
 
     def predict(self, windows: Sequence[Window]) -> list[list[Span]]:
+        offsets = self._adapter_config.type_offsets or {}
+        return [standing(spans, offsets, end=self.codec.end) for spans in self._generated(windows)]
+
+    def rescorers(self, windows: Sequence[Window]) -> list[Rescorer]:
+        return [partial(standing, spans, end=self.codec.end) for spans in self._generated(windows)]
+
+    def add_offsets(self, offsets: Mapping[str, float]) -> None:
+        """They replace any earlier ones, as in `rescorers`."""
+        self._adapter_config.type_offsets = lowering(offsets)
+
+    def _generated(self, windows: Sequence[Window]) -> list[list[Span]]:
         grammars = [self.codec.grammar(window, nested=self.nested) for window in windows]
         outputs = self.decode([self.codec.input_ids(window) for window in windows], grammars)
         return [self.codec.spans(*read) for read in zip(grammars, outputs, strict=True)]
@@ -175,6 +203,7 @@ class PrefixMethod(Method):
             grammars,
             start=config.decoder_start_token_id,
             max_length=self.codec.max_length,
+            choose=self.codec.choose,
         )
 
     @torch.no_grad()
@@ -200,14 +229,20 @@ class PrefixMethod(Method):
             results.append(soft)
         return results
 
+    @property
+    def _adapter_config(self) -> DynamicPrefixConfig:
+        return self.model.active_peft_config if isinstance(self.model, PeftModel) else self.options.adapter_config()
+
     def _codec_for(self, labels: tuple[str, ...]) -> PrefixCodec:
         if labels not in self._codecs:
-            config = self.model.config
+            config, late_end = self.model.config, self._adapter_config.late_end
+            type_first = not late_end if self.options.type_first is None else self.options.type_first
             self._codecs[labels] = PrefixCodec(
                 self.words,
                 labels,
                 instruction=self.options.instruction,
-                type_first=self.options.type_first,
+                type_first=type_first,
+                late_end=late_end and not type_first,
                 begin=[config.bos_token_id] if config.model_type == "bart" else [],
                 end=config.eos_token_id,
                 max_length=getattr(config, "max_position_embeddings", None),
