@@ -40,6 +40,11 @@ class Window:
         """Where each word starts in `token_ids`, and then where the last one ends."""
         return [0, *accumulate(len(word) for word in self.tokens)]
 
+    def keeping(self, words: Sequence[int]) -> "Window":
+        """A training copy of only these words. It answers for no entity."""
+        offsets, tokens = tuple(self.offsets[word] for word in words), tuple(self.tokens[word] for word in words)
+        return Window(self.document, offsets, tokens, owned=range(0))
+
     def span_of(self, entity: Entity) -> Span | None:
         """The entity as a span, if each of its pieces starts and ends with words of this window."""
         pieces = []

@@ -20,6 +20,5 @@ def negative_copies(
         window = windows[number]
         cut = {word for span in gold[number] for first, last in span.pieces for word in range(first, last + 1)}
         if kept := [word for word in range(len(window.offsets)) if word not in cut]:
-            offsets, tokens = tuple(window.offsets[word] for word in kept), tuple(window.tokens[word] for word in kept)
-            copies.append(Window(window.document, offsets, tokens, owned=range(0)))
+            copies.append(window.keeping(kept))
     return copies

@@ -189,20 +189,18 @@ class PointerMethod(Method):
         }
 
     def predict(self, windows: Sequence[Window]) -> list[list[Span]]:
-        return [standing(spans, self.model.config.type_offsets or {}, end=END) for spans in self._generated(windows)]
+        return [rescore(self.model.config.type_offsets or {}) for rescore in self.rescorers(windows)]
 
     def rescorers(self, windows: Sequence[Window]) -> list[Rescorer]:
-        return [partial(standing, spans, end=END) for spans in self._generated(windows)]
+        codecs = [PointerCodec(self.model.config, window) for window in windows]
+        grammars = [codec.grammar() for codec in codecs]
+        outputs = self.decode([codec.input_ids for codec in codecs], grammars)
+        generated = (PointerCodec.spans(*read) for read in zip(codecs, grammars, outputs, strict=True))
+        return [partial(standing, spans, end=END) for spans in generated]
 
     def add_offsets(self, offsets: Mapping[str, float]) -> None:
         """They replace any earlier ones, as in `rescorers`."""
         self.model.config.type_offsets = lowering(offsets)
-
-    def _generated(self, windows: Sequence[Window]) -> list[list[Span]]:
-        codecs = [PointerCodec(self.model.config, window) for window in windows]
-        grammars = [codec.grammar() for codec in codecs]
-        outputs = self.decode([codec.input_ids for codec in codecs], grammars)
-        return [codec.spans(grammar, output) for codec, grammar, output in zip(codecs, grammars, outputs, strict=True)]
 
     @torch.no_grad()
     def decode(self, sources: Sequence[Sequence[int]], grammars: Sequence[Grammar]) -> list[Decoded]:

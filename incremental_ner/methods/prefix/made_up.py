@@ -21,5 +21,4 @@ def without_unlabelled_names(
     def moved(spans: Sequence[Span]) -> list[Span]:
         return [replace(span, first=place[span.first], last=place[span.last]) for span in spans]
 
-    offsets, tokens = tuple(window.offsets[word] for word in kept), tuple(window.tokens[word] for word in kept)
-    return Window(window.document, offsets, tokens, owned=range(0)), moved(gold), moved(pseudo)
+    return window.keeping(kept), moved(gold), moved(pseudo)

@@ -177,19 +177,17 @@ class PrefixMethod(Method):
 
     def predict(self, windows: Sequence[Window]) -> list[list[Span]]:
         offsets = self._adapter_config.type_offsets or {}
-        return [standing(spans, offsets, end=self.codec.end) for spans in self._generated(windows)]
+        return [rescore(offsets) for rescore in self.rescorers(windows)]
 
     def rescorers(self, windows: Sequence[Window]) -> list[Rescorer]:
-        return [partial(standing, spans, end=self.codec.end) for spans in self._generated(windows)]
+        grammars = [self.codec.grammar(window, nested=self.nested) for window in windows]
+        outputs = self.decode([self.codec.input_ids(window) for window in windows], grammars)
+        generated = (self.codec.spans(*read) for read in zip(grammars, outputs, strict=True))
+        return [partial(standing, spans, end=self.codec.end) for spans in generated]
 
     def add_offsets(self, offsets: Mapping[str, float]) -> None:
         """They replace any earlier ones, as in `rescorers`."""
         self._adapter_config.type_offsets = lowering(offsets)
-
-    def _generated(self, windows: Sequence[Window]) -> list[list[Span]]:
-        grammars = [self.codec.grammar(window, nested=self.nested) for window in windows]
-        outputs = self.decode([self.codec.input_ids(window) for window in windows], grammars)
-        return [self.codec.spans(*read) for read in zip(grammars, outputs, strict=True)]
 
     @torch.no_grad()
     def decode(self, sources: Sequence[Sequence[int]], grammars: Sequence[Grammar]) -> list[Decoded]:
