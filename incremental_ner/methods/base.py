@@ -91,6 +91,8 @@ class Method(ABC):
     """Whether the method has a form that opens without this package."""
     can_calibrate: ClassVar[bool] = False
     """Whether an offset to a type's logits can become a part of the saved model."""
+    batches_like_targets: ClassVar[bool] = True
+    """Whether a batch's targets may be of like length. It saves padding, but some batches then have no entity."""
 
     def __init__(
         self, model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], options: Any = None

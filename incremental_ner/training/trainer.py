@@ -219,8 +219,9 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
         if self.method is None or self.args.train_sampling_strategy != "group_by_length":
             return super()._get_train_sampler(train_dataset)
+        targets, alike = [example.target for example in self.train_dataset], self.method.batches_like_targets
         return LikeLengthSampler(
-            [(len(example.target.input_ids), len(example.target.labels)) for example in self.train_dataset],
+            [(len(target.input_ids), len(target.labels) if alike else 0) for target in targets],
             batch_size=self.args.train_batch_size * self.args.gradient_accumulation_steps,
             seed=self.args.seed if self.args.data_seed is None else self.args.data_seed,
             epoch=lambda: int(self.state.epoch or 0),  # `set_epoch` misses a sampler that is shared out and resumed.

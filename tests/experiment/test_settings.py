@@ -19,7 +19,7 @@ def test_dpis_config_is_its_papers_recipe(t5):
     expected = {"learning_rate": 7e-5, "per_device_train_batch_size": 32, "num_train_epochs": 10, "prefix_length": 10}
     expected |= {"prefix_hidden_size": 1024, "self_entropy": True, "distillation": False, "confidence_filtering": False}
     expected |= {"constrained_loss": False, "negative_copies": 0, "weight_averaging": 0, "bf16": False}
-    expected |= {"calibration": 0, "frozen_layers": 0}
+    expected |= {"calibration": 0, "frozen_layers": 0, "prefix_key_rate": 1}
     assert expected.items() <= flags_of("dpi_conll2003.yaml", t5).items()
     assert flags_of("dpi_conll2003.yaml", t5, "--protocol", "fg-8-pg-2")["num_train_epochs"] == 20
 

@@ -123,6 +123,21 @@ def test_places_can_be_chosen(t5, tmp_path):
         DynamicPrefixConfig(places=["everywhere"])
 
 
+def test_the_key_rate_slows_the_keys_alone(t5, tmp_path):
+    def first_update(key_rate):
+        model = adapted(t5, key_rate=key_rate)
+        model.add_prefix_block()
+        for name, weight in model.named_parameters():
+            weight.requires_grad_("network" in name)
+        before = torch.stack(list(saved(model, tmp_path / f"before-{key_rate}").values()))
+        return torch.stack(list(saved(train(model.eval(), 1), tmp_path / f"after-{key_rate}").values())) - before
+
+    whole, quarter = (first_update(rate).abs().mean((0, 1, 3)) for rate in (1.0, 0.25))
+    assert (quarter / whole).tolist() == pytest.approx([0.25, 1.0], rel=0.02)
+    with pytest.raises(IncrementalNERError, match="above 0, at most 1"):
+        DynamicPrefixConfig(key_rate=0)
+
+
 def test_merging_is_refused(t5):
     with pytest.raises(IncrementalNERError, match="cannot be merged"):
         adapted(t5).merge_and_unload()

@@ -126,6 +126,19 @@ def test_resuming_gives_the_weights_of_an_unbroken_run(teacher, tmp_path, sampli
     assert torch.equal(trained_weights(resumed, resume_from_checkpoint=str(tmp_path / "checkpoint-4")), unbroken)
 
 
+@pytest.mark.parametrize(("name", "backbone", "mixed"), [("prefix", "t5", True), ("pointer", "bart", False)])
+def test_only_prefixes_get_batches_with_and_without_entities(name, backbone, mixed, request, tmp_path):
+    documents = [Document("Ida", [Entity(0, 3, "person")]), Document("Ida", [])] * 16
+    method = start(name, request.getfixturevalue(backbone)).extended(["person"])
+    values = {"max_steps": 4, "per_device_train_batch_size": 8, "train_sampling_strategy": "group_by_length"}
+    trainer = IncrementalSeq2SeqTrainer(method, arguments(tmp_path, **values), train_dataset=documents)
+    kinds, collate = [], trainer.data_collator
+    trainer.data_collator = lambda batch: kinds.append({len(e.target.gold) for e in batch}) or collate(batch)
+    trainer.train()
+    # Sorting by target leaves at most one mixed batch in each of the two strips.
+    assert (kinds[:4].count({0, 1}) > 2) == mixed
+
+
 def test_each_epoch_has_every_example_in_a_new_order(teacher, tmp_path):
     trainer = trainer_for(
         teacher, tmp_path, max_steps=-1, num_train_epochs=2, train_sampling_strategy="group_by_length"

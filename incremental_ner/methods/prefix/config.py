@@ -42,6 +42,7 @@ class DynamicPrefixConfig(PeftConfig):
     type_offsets: dict[str, float] | None = field(
         default=None, metadata={"help": "By type, 0 or less: how much harder it is for an entity to beat the end."}
     )
+    key_rate: float = field(default=1.0, metadata={"help": "How fast the network moves the keys; the values have 1."})
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -51,5 +52,7 @@ class DynamicPrefixConfig(PeftConfig):
             raise SettingsError(f"The prefix blocks' lengths are {self.block_lengths}. Each must be at least 1.")
         if self.hidden_size < 0:
             raise SettingsError(f"The prefix network's width is {self.hidden_size}. Give 0 to train without one.")
+        if not 0 < self.key_rate <= 1:
+            raise SettingsError(f"The keys' share of the learning rate is {self.key_rate}. Give above 0, at most 1.")
         if not self.places or not set(self.places) <= set(PLACES):
             raise SettingsError(f"The prefixes' places are {self.places}. Choose from {', '.join(PLACES)}.")

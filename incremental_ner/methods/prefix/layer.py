@@ -11,10 +11,14 @@ from .attention import ATTENTION_NAME
 
 
 class PrefixNetwork(nn.Module):
-    """What training adds to a block: a network from a prefix's number to its key and value. It starts at zero."""
+    """What training adds to a block: a network from a prefix's number to its key and value. It starts at zero.
 
-    def __init__(self, *, length: int, width: int, hidden_size: int) -> None:
+    `key_rate` scales the keys. Adam moves each weight by about the learning rate, so this scales their speed too.
+    """
+
+    def __init__(self, *, length: int, width: int, hidden_size: int, key_rate: float) -> None:
         super().__init__()
+        self._key_rate = key_rate
         self.hidden = nn.Parameter(torch.randn(length, hidden_size))
         self.output = nn.Parameter(torch.zeros(2 * width, hidden_size))
 
@@ -24,7 +28,8 @@ class PrefixNetwork(nn.Module):
         Hence no autocast, and no `linear`, which prediction replaces with one that sums in another order.
         """
         with torch.autocast(self.hidden.device.type, enabled=False):
-            return (self.hidden.tanh() @ self.output.T).view(len(self.hidden), 2, -1)
+            keys, values = (self.hidden.tanh() @ self.output.T).chunk(2, dim=1)
+            return torch.stack([self._key_rate * keys, values], dim=1)
 
 
 class DynamicPrefixLayer(nn.Module, BaseTunerLayer):
@@ -45,7 +50,7 @@ class DynamicPrefixLayer(nn.Module, BaseTunerLayer):
         base_layer.config = copy.copy(base_layer.config)
         base_layer.config._attn_implementation_internal = ATTENTION_NAME
 
-    def set_blocks(self, adapter: str, *, older: Tensor, newest: Tensor, hidden_size: int) -> None:
+    def set_blocks(self, adapter: str, *, older: Tensor, newest: Tensor, hidden_size: int, key_rate: float) -> None:
         """older, newest: (prefixes, 2, width). With a `hidden_size`, the newest block gets a fresh network."""
         device = self._key_weight.device
         self.dynamic_prefix_older[adapter] = nn.Parameter(older.detach().to(device).clone(), requires_grad=False)
@@ -53,11 +58,14 @@ class DynamicPrefixLayer(nn.Module, BaseTunerLayer):
         if adapter in self.dynamic_prefix_network:
             del self.dynamic_prefix_network[adapter]
         if hidden_size:
-            network = PrefixNetwork(length=len(newest), width=newest.shape[-1], hidden_size=hidden_size)
+            network = PrefixNetwork(
+                length=len(newest), width=newest.shape[-1], hidden_size=hidden_size, key_rate=key_rate
+            )
             self.dynamic_prefix_network[adapter] = network.to(device)
 
     def random_block(self, length: int) -> Tensor:
-        return 0.02 * torch.randn(length, 2, len(self._key_weight))
+        """Keys of about the size of a backbone's own, so that the prefixes differ from the start, and small values."""
+        return torch.randn(length, 2, len(self._key_weight)) * torch.tensor([[1.0], [0.02]])
 
     def prefixes(self, adapter: str) -> Tensor:
         """All of an adapter's keys and values, oldest first: (prefixes, 2, width)."""

@@ -48,6 +48,7 @@ class PrefixOptions(MethodOptions):
         default=None, metadata={"help": "Write (type: mention). By default a new model writes (mention: type)."}
     )
     backbone_dropout: bool = field(default=False, metadata={"help": "Keep the frozen backbone's dropout on."})
+    prefix_key_rate: float = field(default=0.25, metadata={"help": "The keys' share of the learning rate."})
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -62,6 +63,7 @@ class PrefixOptions(MethodOptions):
             hidden_size=self.prefix_hidden_size,
             places=[place.strip() for place in self.prefix_places.split(",")],
             late_end=not self.type_first,
+            key_rate=self.prefix_key_rate,
         )
 
 
@@ -71,6 +73,7 @@ class PrefixMethod(Method):
     can_nest = True
     lists_types = True
     can_calibrate = True
+    batches_like_targets = False
     naive_recipe: ClassVar[Mapping[str, Any]] = {"dynamic_prefix": False, "self_entropy": False}
 
     def __init__(
@@ -107,6 +110,7 @@ class PrefixMethod(Method):
             "constrained_loss": False,
             "type_first": True,
             "backbone_dropout": True,
+            "prefix_key_rate": 1.0,
         }
 
     @classmethod

@@ -40,7 +40,13 @@ class DynamicPrefixModel(BaseTuner):
             raise SettingsError(f"A prefix block's length must be at least 1, not {length}.")
         for _, layer in _layers(self.model, adapter):
             older = layer.prefixes(adapter).float()
-            layer.set_blocks(adapter, older=older, newest=layer.random_block(length), hidden_size=config.hidden_size)
+            layer.set_blocks(
+                adapter,
+                older=older,
+                newest=layer.random_block(length),
+                hidden_size=config.hidden_size,
+                key_rate=config.key_rate,
+            )
         config.block_lengths = [*config.block_lengths, length]
         config.inference_mode = False
 
@@ -50,7 +56,9 @@ class DynamicPrefixModel(BaseTuner):
         config = self.peft_config[adapter]
         for _, layer in _layers(self.model, adapter):
             older, newest = _older_and_newest(layer.prefixes(adapter).float(), config)
-            layer.set_blocks(adapter, older=older, newest=newest, hidden_size=config.hidden_size)
+            layer.set_blocks(
+                adapter, older=older, newest=newest, hidden_size=config.hidden_size, key_rate=config.key_rate
+            )
         config.inference_mode = False
 
     def _prepare_adapter_config(self, config: DynamicPrefixConfig, model_config: dict[str, Any]) -> DynamicPrefixConfig:
@@ -69,7 +77,7 @@ class DynamicPrefixModel(BaseTuner):
         layer = target if isinstance(target, DynamicPrefixLayer) else DynamicPrefixLayer(target)
         older, newest = _older_and_newest(layer.random_block(sum(config.block_lengths)), config)
         hidden_size = 0 if config.inference_mode else config.hidden_size
-        layer.set_blocks(adapter, older=older, newest=newest, hidden_size=hidden_size)
+        layer.set_blocks(adapter, older=older, newest=newest, hidden_size=hidden_size, key_rate=config.key_rate)
         self._replace_module(parent, target_name, layer, target)
 
     def _replace_module(self, parent: nn.Module, child_name: str, new_module: nn.Module, child: nn.Module) -> None:
