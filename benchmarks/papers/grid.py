@@ -62,7 +62,8 @@ LAST_CHECKPOINT = {"eval_strategy": "no"}
 BRIEF_TAGGER = _with(TAGGER, **LAST_CHECKPOINT, num_train_epochs=2, max_eval_samples=600)
 BRIEF = {**BRIEF_TAGGER, **_with({**POINTER, **PREFIX}, **LAST_CHECKPOINT, num_train_epochs=1, max_eval_samples=600)}
 FEW_TAGGER = _with(TAGGER, **LAST_CHECKPOINT, num_train_epochs=3, per_device_train_batch_size=8)
-SMALL_PREFIX = _system("small-prefix", "prefix", "google/flan-t5-small")
+FEW_POINTER = _with(POINTER, **LAST_CHECKPOINT)
+SMALL_PREFIX = _system("small-prefix", "prefix", "google/flan-t5-small", **LAST_CHECKPOINT)
 ONE_EPOCH = _variants(POINTER, {"one-epoch": {"num_train_epochs": 1}})
 
 DPI = _system("dpi", "prefix", "google-t5/t5-base", recipe="paper")
@@ -111,12 +112,12 @@ def _gencner_grid() -> list[Run]:
 SETS: dict[str, Sequence[Run]] = {
     "conll": _runs(CONLL, {**BRIEF, **_variants(BRIEF_TAGGER, {**NAIVE, **JOINT})}),
     "conll-10pct": [
-        *_runs(CONLL_10, {**METHODS, **FEW_TAGGER}, seeds=3),
+        *_runs(CONLL_10, {**FEW_TAGGER, **FEW_POINTER, **PREFIX}, seeds=3),
         *_runs(CONLL_10, _variants(POINTER, {"naive": {"baseline": "naive", "negative_copies": 0}})),
     ],
     "ablations": [
-        *_runs(CONLL_10, {**POINTER, **SMALL_PREFIX}, seeds=3),
-        *_runs(CONLL_10, _variants(POINTER, {**GENCNER_ABLATIONS, **TRIPLETS})),
+        *_runs(CONLL_10, {**FEW_POINTER, **SMALL_PREFIX}, seeds=3),
+        *_runs(CONLL_10, _variants(FEW_POINTER, {**GENCNER_ABLATIONS, **TRIPLETS})),
         *_runs(CONLL_10, _variants(SMALL_PREFIX, DPI_ABLATIONS)),
     ],
     "ontonotes": _runs(SPLIT, ONE_EPOCH),
