@@ -147,8 +147,11 @@ def test_a_set_goes_on_past_a_missing_corpus_and_skips_what_has_finished(bert, t
     runs = [grid.Run(setting, "tiny", flags, None, 1) for setting in (Setting("i2b2", "fg-8-pg-2"), grid.CONLL_FG2)]
     monkeypatch.setitem(grid.SETS, "conll", runs)
 
-    assert run.main(["conll", "--results", "results"]) == 1
-    assert "there is no folder corpora/i2b2" in capsys.readouterr().err
+    assert run.main(["conll", "--results=results", f"--corpora={tmp_path}/corpora", f"--output={tmp_path}/runs"]) == 1
+    assert f"there is no folder {tmp_path}/corpora/i2b2" in capsys.readouterr().err
+    shared = Path("results", runs[1].name, "results.json").read_text(encoding="utf-8")
+    assert '"slices-fg2-pg1.json"' in shared
+    assert f"{tmp_path}/" not in shared.replace(str(bert), "")
     assert len(sheet(Path("results"))["conll2003-fg2-pg1/tiny"]["steps"].split(",")) == 3
     assert "| `conll` | 1 of 2 |" in tables.files(Path("results"))["README.md"]
 

@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from incremental_ner.errors import DataError
+from incremental_ner.files import write_json
 
 from .grid import Run
 from .settings import Setting
@@ -68,6 +69,13 @@ class Row:
     def _by_order(self) -> dict[str | None, float]:
         orders = dict.fromkeys(run["settings"]["order"] for run in self.runs)
         return {o: fmean(self.score(run) for run in self.runs if run["settings"]["order"] == o) for o in orders}
+
+
+def record(run: Run, found: Results, results: Path) -> None:
+    """Recorded runs are meant to be shared, so they name no folder of the machine that ran them."""
+    flags = {name: value for name, value in found["settings"].items() if name not in ("output_dir", "data_dir")}
+    flags["slices"] = flags["slices"] and Path(flags["slices"]).name
+    write_json(results / run.name / "results.json", {**found, "settings": flags})
 
 
 def recorded(run: Run, results: Path) -> Results | None:

@@ -13,11 +13,9 @@ from pathlib import Path
 
 import torch
 
-from incremental_ner.files import write_json
-
 from ..speed.inputs import plain_errors
 from .grid import SETS, Run, runs_of
-from .rows import RESULTS, ROOT, recorded
+from .rows import RESULTS, ROOT, record, recorded
 
 
 def launch(run: Run, flags: argparse.Namespace) -> str | None:
@@ -32,7 +30,7 @@ def launch(run: Run, flags: argparse.Namespace) -> str | None:
     command += [*run.command_line(flags.corpora), f"--output_dir={output}", "--keep_only_last_step"]
     if subprocess.run(command, check=False).returncode:
         return "the cause is above, before the launcher's own traceback"
-    write_json(flags.results / run.name / "results.json", json.loads((output / "results.json").read_bytes()))
+    record(run, json.loads((output / "results.json").read_bytes()), flags.results)
     return None
 
 
