@@ -62,7 +62,7 @@ LAST_CHECKPOINT = {"eval_strategy": "no"}
 BRIEF_TAGGER = _with(TAGGER, **LAST_CHECKPOINT, num_train_epochs=2, max_eval_samples=600)
 BRIEF = {**BRIEF_TAGGER, **_with({**POINTER, **PREFIX}, **LAST_CHECKPOINT, num_train_epochs=1, max_eval_samples=600)}
 FEW_TAGGER = _with(TAGGER, **LAST_CHECKPOINT, num_train_epochs=3, per_device_train_batch_size=8)
-FEW_POINTER = _with(POINTER, **LAST_CHECKPOINT)
+FEW_POINTER, FEW_PREFIX = _with(POINTER, **LAST_CHECKPOINT), _with(PREFIX, **LAST_CHECKPOINT)
 SMALL_PREFIX = _system("small-prefix", "prefix", "google/flan-t5-small", **LAST_CHECKPOINT)
 ONE_EPOCH = _variants(POINTER, {"one-epoch": {"num_train_epochs": 1}})
 
@@ -112,7 +112,7 @@ def _gencner_grid() -> list[Run]:
 SETS: dict[str, Sequence[Run]] = {
     "conll": _runs(CONLL, {**BRIEF, **_variants(BRIEF_TAGGER, {**NAIVE, **JOINT})}),
     "conll-10pct": [
-        *_runs(CONLL_10, {**FEW_TAGGER, **FEW_POINTER, **PREFIX}, seeds=3),
+        *_runs(CONLL_10, {**FEW_TAGGER, **FEW_POINTER, **FEW_PREFIX}, seeds=3),
         *_runs(CONLL_10, _variants(POINTER, {"naive": {"baseline": "naive", "negative_copies": 0}})),
     ],
     "ablations": [
