@@ -72,10 +72,13 @@ class Row:
 
 
 def record(run: Run, found: Results, results: Path) -> None:
+    write_json(results / run.name / "results.json", {**found, "settings": _without_folders(found["settings"])})
+
+
+def _without_folders(settings: dict[str, Any]) -> dict[str, Any]:
     """Recorded runs are meant to be shared, so they name no folder of the machine that ran them."""
-    flags = {name: value for name, value in found["settings"].items() if name not in ("output_dir", "data_dir")}
-    flags["slices"] = flags["slices"] and Path(flags["slices"]).name
-    write_json(results / run.name / "results.json", {**found, "settings": flags})
+    flags = {**settings, "slices": settings["slices"] and Path(settings["slices"]).name}
+    return {name: value for name, value in flags.items() if name not in ("output_dir", "data_dir")}
 
 
 def recorded(run: Run, results: Path) -> Results | None:
@@ -84,7 +87,7 @@ def recorded(run: Run, results: Path) -> Results | None:
         return None
     try:
         found = json.loads(path.read_bytes())
-        flags = {**found["settings"], "slices": found["settings"]["slices"] and Path(found["settings"]["slices"]).name}
+        flags = _without_folders(found["settings"])
         whole = found["finished"] and len(found["steps"]) == found["total_steps"] and found.keys() >= _PARTS
     except (KeyError, TypeError, ValueError):
         raise DataError(f"{path} is not the results.json of run_cner.py. Move it away.") from None
