@@ -1,14 +1,17 @@
-"""Checkpoints that survive a kill, and that resume an adapter exactly."""
+"""Checkpoints that survive a kill, and that restore a model or an adapter exactly."""
 
 import json
 import shutil
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from safetensors.torch import load_file, save_file
 from torch import nn
-from transformers import TrainerCallback
+from transformers import PreTrainedModel, TrainerCallback
 
 _TRAINABLE = "trainable.safetensors"
 
@@ -40,6 +43,20 @@ def discard_unfinished_checkpoints(folder: Path) -> None:
             json.loads((checkpoint / "trainer_state.json").read_bytes())
         except (FileNotFoundError, ValueError):
             shutil.rmtree(checkpoint)
+
+
+@contextmanager
+def under_own_names(model: Any) -> Iterator[None]:
+    """Have `Trainer` save the weights under the names that they have in memory, the only ones that it loads.
+
+    By default a model goes back to the names in its backbone's file, such as BERT's `LayerNorm.gamma`.
+    """
+    if isinstance(model, PreTrainedModel):
+        model.save_pretrained = partial(model.save_pretrained, save_original_format=False)
+    try:
+        yield
+    finally:
+        vars(model).pop("save_pretrained", None)
 
 
 def save_trainable(model: nn.Module, checkpoint: Path) -> None:

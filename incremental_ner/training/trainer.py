@@ -24,7 +24,7 @@ from .arguments import IncrementalTrainingArguments
 from .averaging import average_with, trainable_weights
 from .batches import LikeLengthSampler
 from .calibration import calibrate
-from .checkpoints import load_trainable, save_trainable
+from .checkpoints import load_trainable, save_trainable, under_own_names
 from .examples import DataReport, Example, make_examples
 from .objective import loss_terms, supervision
 from .precision import backbone_in_bfloat16
@@ -209,7 +209,7 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
             save_trainable(self.model, Path(output_dir))
 
     def _save_checkpoint(self, *arguments: Any, **keywords: Any) -> None:
-        with write_errors(Path(self.args.output_dir)):
+        with write_errors(Path(self.args.output_dir)), under_own_names(self.model):
             super()._save_checkpoint(*arguments, **keywords)
 
     def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:

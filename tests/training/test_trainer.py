@@ -1,10 +1,12 @@
 import copy
 import itertools
+import shutil
 
 import datasets
 import pytest
 import torch
 from peft import get_peft_model
+from safetensors.torch import load_file, save_file
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, TrainerCallback, set_seed
 
 from incremental_ner import (
@@ -124,6 +126,34 @@ def test_resuming_gives_the_weights_of_an_unbroken_run(teacher, tmp_path, sampli
     unbroken = trained_weights(trainer_for(teacher, tmp_path, **values))
     resumed = trainer_for(teacher, tmp_path / "again", **values)
     assert torch.equal(trained_weights(resumed, resume_from_checkpoint=str(tmp_path / "checkpoint-4")), unbroken)
+
+
+@pytest.mark.parametrize("use", ["resumed", "best"])
+def test_a_checkpoint_restores_weights_that_the_backbone_stores_under_older_names(bert, use, tmp_path):
+    old = shutil.copytree(bert, tmp_path / "old")
+    renamed = {
+        name.replace("LayerNorm.weight", "LayerNorm.gamma").replace("LayerNorm.bias", "LayerNorm.beta"): weight.clone()
+        for name, weight in load_file(old / "model.safetensors").items()
+    }
+    save_file(renamed, old / "model.safetensors", metadata={"format": "pt"})
+
+    def weights(backbone):
+        def trainer(**values):
+            schedule = {"max_steps": 4, "save_strategy": "steps", "save_steps": 2, **values}
+            method, folder = start("tagger", backbone).extended(["drug"]), tmp_path / "runs" / backbone.name
+            return IncrementalSeq2SeqTrainer(
+                method, arguments(folder, **schedule), train_dataset=DRUGS, eval_dataset=DRUGS[:4]
+            )
+
+        if use == "resumed":
+            (first := trainer()).train()
+            return trained_weights(trainer(), resume_from_checkpoint=f"{first.args.output_dir}/checkpoint-2")
+        best = trainer(eval_strategy="steps", eval_steps=2, load_best_model_at_end=True, metric_for_best_model="plan")
+        plan = iter([0.9, 0.1])
+        best.compute_metrics = lambda _: {"plan": next(plan)}
+        return trained_weights(best)
+
+    assert torch.equal(weights(old), weights(bert))
 
 
 @pytest.mark.parametrize(("name", "backbone", "mixed"), [("prefix", "t5", True), ("pointer", "bart", False)])
