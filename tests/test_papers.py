@@ -25,10 +25,11 @@ def record(folder, name, scores, *, place=None, whole=(), more=(), **changes):
     """The run `name`, with `scores` as its micro-F1 and a macro-F1 that is 10 points lower."""
     each = next(each for each in EVERY_RUN if each.name == name)
     flags = {"recipe": "default", "baseline": None, "slices": None, "score_on": "test", "num_train_epochs": 2.0}
+    more = {"test_documents": 1200, "per_label": {"a": {"support": 1000}, "b": {"support": 5}}, **dict(more)}
     results = {
         "finished": True,
         "total_steps": len(scores),
-        "steps": [{"micro_f1": f1 / 100, "macro_f1": f1 / 100 - 0.1, **dict(more)} for f1 in scores],
+        "steps": [{"micro_f1": f1 / 100, "macro_f1": f1 / 100 - 0.1, **more} for f1 in scores],
         "average_macro_f1": sum(scores) / len(scores) / 100 - 0.1,
         "forgetting": 0.02 * each.seed,
         "settings": {**flags, "bf16": False, "fp16": False, **each.all_flags(Path("corpora")), **changes},
@@ -117,6 +118,26 @@ def test_a_run_that_does_not_belong_in_its_row_is_refused(changes, message, tmp_
     record(tmp_path, f"{TENTH}/pointer/seed-2", (80, 60), **changes)
     with pytest.raises(DataError, match=message):
         tables.files(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("more", "size"),
+    [({"test_documents": 4}, "4 test sentences with 1,005"), ({"per_label": {"a": {"support": 9}}}, "with 9 entities")],
+)
+def test_the_rows_of_a_table_share_their_test_file(more, size, tmp_path):
+    record(tmp_path, f"{TENTH}/pointer/seed-1", (80, 60))
+    record(tmp_path, "conll2003-fg1-pg1/pointer/seed-1", (80, 60), more=more)
+    assert "scored on 1,200 test sentences with 1,005 entities." in tables.files(tmp_path)["README.md"]
+    record(tmp_path, f"{TENTH}/pointer-ste/seed-1", (80, 60), more=more)
+    with pytest.raises(DataError, match=f"{size}.*cannot share a table"):
+        tables.files(tmp_path)
+
+
+def test_missing_slices_are_named_before_anything_is_launched(tmp_path, monkeypatch, capsys):
+    (tmp_path / "conll2003").mkdir()
+    monkeypatch.setattr(run.subprocess, "run", lambda *_, **__: pytest.fail("A run without its slices was launched."))
+    assert run.main(["conll-fg2", f"--corpora={tmp_path}", f"--results={tmp_path}/results"]) == 1
+    assert capsys.readouterr().err.count(f"warning: there is no file {tmp_path}/conll2003/slices-fg2-pg1.json") == 1
 
 
 def test_no_command_takes_bad_results_for_good_ones(tmp_path):

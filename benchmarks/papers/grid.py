@@ -113,7 +113,7 @@ SETS: dict[str, Sequence[Run]] = {
     "conll": _runs(CONLL, {**BRIEF, **_variants(BRIEF_TAGGER, {**NAIVE, **JOINT})}),
     "conll-10pct": [
         *_runs(CONLL_10, {**FEW_TAGGER, **FEW_POINTER, **FEW_PREFIX}, seeds=3),
-        *_runs(CONLL_10, _variants(POINTER, {"naive": {"baseline": "naive", "negative_copies": 0}})),
+        *_runs(CONLL_10, _variants(FEW_POINTER, NAIVE)),
     ],
     "ablations": [
         *_runs(CONLL_10, {**FEW_POINTER, **SMALL_PREFIX}, seeds=3),

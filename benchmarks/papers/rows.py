@@ -1,7 +1,7 @@
 """Recorded runs, gathered into rows: RESULTS/SETTING/SYSTEM/RUN/results.json."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -117,7 +117,27 @@ def read_rows(results: Path, runs: Sequence[Run]) -> list[Row]:
                         "Delete the outdated one, and run it again."
                     )
             row[results / run.name] = found
+    _check_test_files(rows)
     return [Row(setting, system, [*row.values()]) for (setting, system), row in rows.items()]
+
+
+def scored_on(run: Results) -> str:
+    """The size of the last step's test data, which holds every type and is the same in every order."""
+    last = run["steps"][-1]
+    entities = sum(scores["support"] for scores in last["per_label"].values())
+    return f"{last['test_documents']:,} test sentences with {entities:,} entities"
+
+
+def _check_test_files(rows: Mapping[tuple[Setting, str], Mapping[Path, Results]]) -> None:
+    firsts: dict[Setting, tuple[Path, str]] = {}
+    for (setting, _), row in rows.items():
+        for path, run in row.items():
+            first, size = firsts.setdefault(setting, (path, scored_on(run)))
+            if scored_on(run) != size:
+                raise DataError(
+                    f"{path} was scored on {scored_on(run)}, and {first} on {size}, so they cannot share a table. "
+                    "Keep the runs on each copy of a corpus in a --results folder of their own."
+                )
 
 
 def _difference(one: Results, other: Results) -> str | None:

@@ -18,10 +18,19 @@ from .grid import SETS, Run, runs_of
 from .rows import RESULTS, ROOT, record, recorded
 
 
+def missing_input(run: Run, corpora: Path) -> str | None:
+    if not (folder := corpora / run.setting.corpus).is_dir():
+        return f"there is no folder {folder}"
+    slices = run.setting.flags(corpora).get("slices")
+    if isinstance(slices, Path) and not slices.is_file():
+        return f"there is no file {slices} (CFNER's published slices; docs/experiments.md says how to write them)"
+    return None
+
+
 def launch(run: Run, flags: argparse.Namespace) -> str | None:
     """Record the run's results, or return why there are none."""
-    if not (folder := flags.corpora / run.setting.corpus).is_dir():
-        return f"there is no folder {folder}"
+    if missing := missing_input(run, flags.corpora):
+        return missing
     output = flags.output / run.name
     launcher = (
         ["--config_file", flags.config_file] if flags.config_file else ["--cpu"] * (not torch.cuda.is_available())
@@ -48,9 +57,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if not (runs := [run for run in runs_of(flags.sets) if fnmatchcase(run.name, flags.only)]):
         parser.error(f"--only {flags.only} matches no run's whole name. --list without it shows the names.")
     done, failures = {run.name for run in runs if recorded(run, flags.results)}, []
-    for folder in dict.fromkeys(flags.corpora / run.setting.corpus for run in runs if run.name not in done):
-        if not folder.is_dir():
-            print(f"warning: there is no folder {folder}, so its runs cannot start.", file=sys.stderr)
+    for missing in dict.fromkeys(missing_input(run, flags.corpora) for run in runs if run.name not in done):
+        if missing:
+            print(f"warning: {missing}, so its runs cannot start.", file=sys.stderr)
     for number, run in enumerate(runs, start=1):
         finished = run.name in done
         print(f"[{number}/{len(runs)}] {run.name}{': finished' * finished}", flush=True)

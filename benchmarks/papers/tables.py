@@ -16,7 +16,7 @@ from incremental_ner.files import write_text
 from ..speed.inputs import plain_errors
 from .grid import SETS, runs_of
 from .plots import plot
-from .rows import RESULTS, ROOT, Results, Row, read_rows, recorded
+from .rows import RESULTS, ROOT, Results, Row, read_rows, recorded, scored_on
 from .settings import PUBLISHED, Published
 
 INTRODUCTION = """\
@@ -36,6 +36,10 @@ column that no row fills is left out.
 | Gap | The score minus that of the system's `joint` bound, in the same orders |
 | By step | The score's F1 after each step, on all types so far |
 | Forgetting | An old type's best earlier F1 minus its last, as the mean over those types |
+
+A row without `--recipe paper` does more than the published ones. It calibrates each type on dev sentences, which the
+protocols use only to choose a checkpoint, and that may account for its whole margin. With a teacher it also rehearses
+made-up text, so it makes up to twice the updates of `naive` and `joint`, and its Gap is not forgetting alone.
 
 Published figures are from DPI's Tables 1 to 7 and GenCNER's IV to VII. The macro scores under fg, and TBCL's and RDP's
 rows, are from CFNER's paper (Zheng et al. 2022) and TBCL's (arXiv 2608.31038).
@@ -93,6 +97,7 @@ def files(results: Path) -> dict[str, str]:
         ]
         if own:
             plots[f"{setting.name}.svg"] = plot(own)
+            page.append(f"The runs are scored on {scored_on(own[0].runs[0])}.\n")
             page.append(f"![Each row's F1 over the steps]({setting.name}.svg)\n")
     progress = [
         {"set": f"`{name}`", "runs": f"{sum(bool(recorded(run, results)) for run in runs)} of {len(runs)}"}
