@@ -4,7 +4,6 @@ import copy
 import json
 import logging
 import shutil
-from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -14,9 +13,7 @@ import torch
 
 from ..data.corpus import Corpus
 from ..data.demo_corpus import demo_corpus
-from ..data.slices import sample
 from ..data.splits import StepData, fingerprint, make_steps
-from ..documents import Document
 from ..errors import SettingsError
 from ..evaluation.scoring import score_documents
 from ..files import write_json, write_text, writing_to
@@ -26,6 +23,7 @@ from ..storage.history import MANIFEST, History
 from ..storage.weights import add_step, load_last_step
 from ..training.step import train_step
 from .results import open_results, with_step
+from .sampling import dev_sample, fixed_sample, scored_on_dev
 from .settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -64,7 +62,7 @@ def _steps(settings: Settings) -> list[StepData]:
     experiment, seed = settings.experiment, settings.training.data_seed
     corpus = demo_corpus() if experiment.data_dir is None else Corpus.from_folder(experiment.data_dir)
     steps = make_steps(
-        replace(corpus, test=corpus.dev) if experiment.score_on == "dev" else corpus,
+        scored_on_dev(corpus) if experiment.score_on == "dev" else corpus,
         experiment.protocol,
         preset=settings.preset,
         order=experiment.order,
@@ -76,13 +74,13 @@ def _steps(settings: Settings) -> list[StepData]:
     types = settings.preset.types if settings.preset else [label for step in steps for label in step.labels]
     if unknown := [label for label in settings.training.deltas if label not in types]:
         raise SettingsError(f"--confidence_thresholds names {unknown[0]!r}, but the types are {', '.join(types)}.")
-
-    def some(documents: Sequence[Document], count: int | None) -> list[Document]:
-        return [documents[n] for n in sample(range(len(documents)), count or len(documents), seed=seed)]
-
     return [
-        replace(s, dev=some(s.dev, experiment.max_eval_samples), test=some(s.test, experiment.max_predict_samples))
-        for s in steps
+        replace(
+            step,
+            dev=dev_sample(step.dev, step.labels, experiment.max_eval_samples, seed=seed),
+            test=fixed_sample(step.test, experiment.max_predict_samples, seed=seed),
+        )
+        for step in steps
     ]
 
 

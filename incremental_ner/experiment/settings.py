@@ -75,7 +75,8 @@ def parse_settings(command_line: Sequence[str]) -> Settings:
         )
 
     device = choose_device("cpu" if training.get("use_cpu") else None)
-    defaults = {**default_arguments(method, options, device), **_checkpoints(training), "data_seed": 0}
+    defaults = {**default_arguments(method, options, device), **_checkpoints(training, experiment.recipe)}
+    defaults["data_seed"] = 0
     if training.get("fp16"):
         defaults["bf16"] = False
     arguments = IncrementalTrainingArguments.from_values({**defaults, **training})
@@ -89,9 +90,11 @@ def _take(values: dict[str, Any], arguments: type) -> dict[str, Any]:
     return {field.name: values.pop(field.name) for field in fields(arguments) if field.name in values}
 
 
-def _checkpoints(given: dict[str, Any]) -> dict[str, Any]:
+def _checkpoints(given: dict[str, Any], recipe: str) -> dict[str, Any]:
     """Choosing a checkpoint needs one at every evaluation, so a schedule that is not given follows the other."""
     values = dict(CHOOSE_CHECKPOINT)
+    if recipe == "paper" and not {"eval_steps", "save_steps"} & set(given):
+        values.update(eval_strategy="epoch", save_strategy="epoch")
     for kind in ("strategy", "steps"):
         for one, other in (("eval", "save"), ("save", "eval")):
             if given.get(f"{one}_{kind}", "no") not in ("no", "best"):

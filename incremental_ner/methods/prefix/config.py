@@ -43,6 +43,7 @@ class DynamicPrefixConfig(PeftConfig):
         default=None, metadata={"help": "By type, 0 or less: how much harder it is for an entity to beat the end."}
     )
     key_rate: float = field(default=1.0, metadata={"help": "How fast the network moves the keys; the values have 1."})
+    gain: float = field(default=1.0, metadata={"help": "The factor on the network's output, and so on its speed."})
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -54,5 +55,7 @@ class DynamicPrefixConfig(PeftConfig):
             raise SettingsError(f"The prefix network's width is {self.hidden_size}. Give 0 to train without one.")
         if not 0 < self.key_rate <= 1:
             raise SettingsError(f"The keys' share of the learning rate is {self.key_rate}. Give above 0, at most 1.")
+        if not self.gain > 0:
+            raise SettingsError(f"The prefix network's gain is {self.gain}. Give a number above 0, such as 1.")
         if not self.places or not set(self.places) <= set(PLACES):
             raise SettingsError(f"The prefixes' places are {self.places}. Choose from {', '.join(PLACES)}.")

@@ -8,19 +8,21 @@ from peft.tuners.tuners_utils import BaseTunerLayer
 from torch import Tensor, nn
 
 from .attention import ATTENTION_NAME
+from .config import DynamicPrefixConfig
 
 
 class PrefixNetwork(nn.Module):
     """What training adds to a block: a network from a prefix's number to its key and value. It starts at zero.
 
-    `key_rate` scales the keys. Adam moves each weight by about the learning rate, so this scales their speed too.
+    `gain` scales its output, and `key_rate` the keys once more. Adam moves each weight by about the learning rate, so
+    they scale the prefixes' speed too.
     """
 
-    def __init__(self, *, length: int, width: int, hidden_size: int, key_rate: float) -> None:
+    def __init__(self, config: DynamicPrefixConfig, *, length: int, width: int) -> None:
         super().__init__()
-        self._key_rate = key_rate
-        self.hidden = nn.Parameter(torch.randn(length, hidden_size))
-        self.output = nn.Parameter(torch.zeros(2 * width, hidden_size))
+        self._gain, self._key_rate = config.gain, config.key_rate
+        self.hidden = nn.Parameter(torch.randn(length, config.hidden_size))
+        self.output = nn.Parameter(torch.zeros(2 * width, config.hidden_size))
 
     def forward(self) -> Tensor:
         """(length, 2, width), rounded alike wherever it runs, so that folding it into the block changes nothing.
@@ -29,7 +31,7 @@ class PrefixNetwork(nn.Module):
         """
         with torch.autocast(self.hidden.device.type, enabled=False):
             keys, values = (self.hidden.tanh() @ self.output.T).chunk(2, dim=1)
-            return torch.stack([self._key_rate * keys, values], dim=1)
+            return self._gain * torch.stack([self._key_rate * keys, values], dim=1)
 
 
 class DynamicPrefixLayer(nn.Module, BaseTunerLayer):
@@ -50,17 +52,15 @@ class DynamicPrefixLayer(nn.Module, BaseTunerLayer):
         base_layer.config = copy.copy(base_layer.config)
         base_layer.config._attn_implementation_internal = ATTENTION_NAME
 
-    def set_blocks(self, adapter: str, *, older: Tensor, newest: Tensor, hidden_size: int, key_rate: float) -> None:
-        """older, newest: (prefixes, 2, width). With a `hidden_size`, the newest block gets a fresh network."""
+    def set_blocks(self, adapter: str, config: DynamicPrefixConfig, *, older: Tensor, newest: Tensor) -> None:
+        """older, newest: (prefixes, 2, width). If `config` trains through one, the newest gets a fresh network."""
         device = self._key_weight.device
         self.dynamic_prefix_older[adapter] = nn.Parameter(older.detach().to(device).clone(), requires_grad=False)
         self.dynamic_prefix_newest[adapter] = nn.Parameter(newest.detach().to(device).clone())
         if adapter in self.dynamic_prefix_network:
             del self.dynamic_prefix_network[adapter]
-        if hidden_size:
-            network = PrefixNetwork(
-                length=len(newest), width=newest.shape[-1], hidden_size=hidden_size, key_rate=key_rate
-            )
+        if config.hidden_size and not config.inference_mode:
+            network = PrefixNetwork(config, length=len(newest), width=newest.shape[-1])
             self.dynamic_prefix_network[adapter] = network.to(device)
 
     def random_block(self, length: int) -> Tensor:

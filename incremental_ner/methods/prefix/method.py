@@ -49,6 +49,7 @@ class PrefixOptions(MethodOptions):
     )
     backbone_dropout: bool = field(default=False, metadata={"help": "Keep the frozen backbone's dropout on."})
     prefix_key_rate: float = field(default=0.25, metadata={"help": "The keys' share of the learning rate."})
+    prefix_gain: float = field(default=1.0, metadata={"help": "The factor on the output of the prefixes' network."})
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -64,6 +65,7 @@ class PrefixOptions(MethodOptions):
             places=[place.strip() for place in self.prefix_places.split(",")],
             late_end=not self.type_first,
             key_rate=self.prefix_key_rate,
+            gain=self.prefix_gain,
         )
 
 
@@ -108,9 +110,7 @@ class PrefixMethod(Method):
             "confidence_filtering": False,
             "distillation": False,
             "constrained_loss": False,
-            "type_first": True,
-            "backbone_dropout": True,
-            "prefix_key_rate": 1.0,
+            "prefix_gain": 10.0,
         }
 
     @classmethod

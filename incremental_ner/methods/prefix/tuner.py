@@ -38,28 +38,18 @@ class DynamicPrefixModel(BaseTuner):
         length = config.block_lengths[-1] if length is None else length
         if length < 1:
             raise SettingsError(f"A prefix block's length must be at least 1, not {length}.")
+        config.block_lengths, config.inference_mode = [*config.block_lengths, length], False
         for _, layer in _layers(self.model, adapter):
-            older = layer.prefixes(adapter).float()
-            layer.set_blocks(
-                adapter,
-                older=older,
-                newest=layer.random_block(length),
-                hidden_size=config.hidden_size,
-                key_rate=config.key_rate,
-            )
-        config.block_lengths = [*config.block_lengths, length]
-        config.inference_mode = False
+            layer.set_blocks(adapter, config, older=layer.prefixes(adapter).float(), newest=layer.random_block(length))
 
     def reopen_prefix_block(self) -> None:
         """Make the active adapter's last block trainable again."""
         adapter = self.active_adapters[0]
         config = self.peft_config[adapter]
+        config.inference_mode = False
         for _, layer in _layers(self.model, adapter):
             older, newest = _older_and_newest(layer.prefixes(adapter).float(), config)
-            layer.set_blocks(
-                adapter, older=older, newest=newest, hidden_size=config.hidden_size, key_rate=config.key_rate
-            )
-        config.inference_mode = False
+            layer.set_blocks(adapter, config, older=older, newest=newest)
 
     def _prepare_adapter_config(self, config: DynamicPrefixConfig, model_config: dict[str, Any]) -> DynamicPrefixConfig:
         if model_config["model_type"] not in ATTENTIONS:
@@ -76,8 +66,7 @@ class DynamicPrefixModel(BaseTuner):
     ) -> None:
         layer = target if isinstance(target, DynamicPrefixLayer) else DynamicPrefixLayer(target)
         older, newest = _older_and_newest(layer.random_block(sum(config.block_lengths)), config)
-        hidden_size = 0 if config.inference_mode else config.hidden_size
-        layer.set_blocks(adapter, older=older, newest=newest, hidden_size=hidden_size, key_rate=config.key_rate)
+        layer.set_blocks(adapter, config, older=older, newest=newest)
         self._replace_module(parent, target_name, layer, target)
 
     def _replace_module(self, parent: nn.Module, child_name: str, new_module: nn.Module, child: nn.Module) -> None:
