@@ -10,9 +10,11 @@ from typing import Any
 from .documents import Document, labels_in
 from .errors import StepRefusedError, option
 from .evaluation.retention import (
+    LOW_AGREEMENT,
     Predictions,
     changes,
     compare_steps,
+    fallen_types,
     gate_failures,
     true_scores,
     unclaimed,
@@ -66,10 +68,28 @@ class Check:
         check = {"source": lesson.checked_on, **compare_steps(self.checked, checked, old, lesson.new_labels)}
         check["true_f1"] = true_scores(self.dev, self.in_dev, in_dev, old)
         check.update(max_forgetting=gate, refused=[] if gate is None else list(gate_failures(check["old"], gate)))
+        if not check["refused"]:
+            self._warn_of_fallen_types(checked)
         retention = {label: facts["agreement"] for label, facts in check["old"].items()}
         found = changes([document.text for document in lesson.checked], self.checked, checked, old)
         examples = [change.to_dict() for change in islice(found, EXAMPLES)]
         return {"scores": scores, "retention": retention, "check": check}, examples
+
+    def _warn_of_fallen_types(self, checked: Predictions) -> None:
+        if not (fallen := fallen_types(self.checked, checked, self.old_labels)):
+            return
+        facts = (
+            f"{label} agrees at {c.f1:.1%} (it lost {c.support - c.correct:,} of its {c.support:,} mentions, and "
+            f"gained {c.predicted - c.correct:,})"
+            for label, c in fallen.items()
+        )
+        logger.warning(
+            "Agreement with the previous step has fallen below %s: %s. The step is kept. If the changes are wrong, "
+            "roll it back, and learn it again with %s, unlabelled text that mentions these types.",
+            f"{LOW_AGREEMENT:.0%}",
+            "; ".join(facts),
+            f"more of {option('rehearse', 'FILE')}" if self.lesson.rehearsed else option("rehearse", "FILE"),
+        )
 
 
 def refusal(result: dict[str, Any], *, place: Path | None) -> StepRefusedError:

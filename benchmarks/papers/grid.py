@@ -58,12 +58,12 @@ POINTER = _system("pointer", "pointer", "facebook/bart-base")
 PREFIX = _system("prefix", "prefix", "google-t5/t5-base")
 METHODS = {**TAGGER, **POINTER, **PREFIX}
 # The dev sentences that would choose a checkpoint calibrate the last one instead. Whole slices get fewer epochs.
-LAST_CHECKPOINT = {"eval_strategy": "no"}
-BRIEF_TAGGER = _with(TAGGER, **LAST_CHECKPOINT, num_train_epochs=2, max_eval_samples=600)
-BRIEF = {**BRIEF_TAGGER, **_with({**POINTER, **PREFIX}, **LAST_CHECKPOINT, num_train_epochs=1, max_eval_samples=600)}
-FEW_TAGGER = _with(TAGGER, **LAST_CHECKPOINT, num_train_epochs=3, per_device_train_batch_size=8)
-FEW_POINTER, FEW_PREFIX = _with(POINTER, **LAST_CHECKPOINT), _with(PREFIX, **LAST_CHECKPOINT)
-SMALL_PREFIX = _system("small-prefix", "prefix", "google/flan-t5-small", **LAST_CHECKPOINT)
+WHOLE, FEW = ({"eval_strategy": "no", "max_eval_samples": sentences} for sentences in (600, 200))
+BRIEF_TAGGER = _with(TAGGER, **WHOLE, num_train_epochs=2)
+BRIEF = {**BRIEF_TAGGER, **_with({**POINTER, **PREFIX}, **WHOLE, num_train_epochs=1)}
+FEW_TAGGER = _with(TAGGER, **FEW, num_train_epochs=3, per_device_train_batch_size=8)
+FEW_POINTER, FEW_PREFIX = _with(POINTER, **FEW), _with(PREFIX, **FEW)
+SMALL_PREFIX = _system("small-prefix", "prefix", "google/flan-t5-small")
 ONE_EPOCH = _variants(POINTER, {"one-epoch": {"num_train_epochs": 1}})
 
 DPI = _system("dpi", "prefix", "google-t5/t5-base", recipe="paper")
@@ -81,7 +81,8 @@ DPI_ABLATIONS = {
     "no-self-entropy": {"self_entropy": False},
     "no-label-augmentation": {"label_augmentation": False},
 }
-GENCNER_ABLATIONS = {"no-filtering": {"confidence_filtering": False}, "cross-entropy": {"distillation": False}}
+FILTERING, CROSS_ENTROPY = {"filtering": {"confidence_filtering": True}}, {"cross-entropy": {"distillation": False}}
+GENCNER_ABLATIONS = {"no-filtering": {"confidence_filtering": False}, **CROSS_ENTROPY}
 TRIPLETS = {"ste": {"triplet_order": "STE"}, "tse": {"triplet_order": "TSE"}}
 
 CONLL, CONLL_10 = Setting("conll2003", "fg-1-pg-1"), Setting("conll2003", "fg-1-pg-1", 10)
@@ -116,9 +117,13 @@ SETS: dict[str, Sequence[Run]] = {
         *_runs(CONLL_10, _variants(FEW_POINTER, NAIVE)),
     ],
     "ablations": [
-        *_runs(CONLL_10, {**FEW_POINTER, **SMALL_PREFIX}, seeds=3),
-        *_runs(CONLL_10, _variants(FEW_POINTER, {**GENCNER_ABLATIONS, **TRIPLETS})),
-        *_runs(CONLL_10, _variants(SMALL_PREFIX, DPI_ABLATIONS)),
+        *_runs(CONLL_10, {**FEW_POINTER, **_with(SMALL_PREFIX, **FEW)}, seeds=3),
+        *_runs(CONLL_10, _variants(FEW_POINTER, {**FILTERING, **CROSS_ENTROPY, **TRIPLETS})),
+        *_runs(CONLL_10, _variants(_with(SMALL_PREFIX, **FEW), DPI_ABLATIONS)),
+    ],
+    "retention": [
+        *_runs(Setting("ontonotes5", "split-all", 10), _with(POINTER, bf16_full_eval=True)),
+        *_runs(Setting("ontonotes5", "split-all", 5), _with(SMALL_PREFIX, bf16_full_eval=True)),
     ],
     "ontonotes": _runs(SPLIT, ONE_EPOCH),
     "conll-fg2": _runs(CONLL_FG2, BRIEF),

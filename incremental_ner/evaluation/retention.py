@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..documents import Document, Entity
-from .scoring import Scores, score_documents, score_entities
+from .scoring import Counts, Scores, score_documents, score_entities
 
 MIN_EVIDENCE = 30
+LOW_AGREEMENT = 0.9
 CONTEXT = 80
 
 Predictions = Sequence[Sequence[Entity]]
@@ -47,6 +48,20 @@ def compare_steps(before: Predictions, after: Predictions, old: Sequence[str], n
         },
         "firings": {label: fired[label] for label in new},
     }
+
+
+def fallen_types(before: Predictions, after: Predictions, old: Sequence[str]) -> dict[str, Counts]:
+    """The old types whose agreement is under `LOW_AGREEMENT`.
+
+    One with too few mentions for evidence counts if it would still be under it, had all that are lacking agreed.
+    """
+
+    def at_best(counts: Counts) -> float:
+        lacking = max(MIN_EVIDENCE - counts.support, 0)
+        return (counts + Counts(lacking, lacking, lacking)).f1
+
+    by_label = score_entities(before, after, old).per_label
+    return {label: counts for label, counts in by_label.items() if round(at_best(counts), 12) < LOW_AGREEMENT}
 
 
 def true_scores(

@@ -21,7 +21,7 @@ from .tokens import WordTokenizer
 
 IGNORE = -100
 SURE = 0.9
-"""In rehearsed text, a new type is taught as absent only inside a teacher's span with this score or more."""
+"""From this score on, a teacher is sure of a span. In rehearsed text, only there is a new type taught as absent."""
 METHODS: dict[str, type["Method"]] = {}
 Rescorer = Callable[[Mapping[str, float]], list[Span]]
 """One window's spans, if each type's logits were higher by its offset."""
@@ -196,6 +196,13 @@ class Method(ABC):
         """
         target = self.encode(window, gold, pseudo)
         return target if not inserted and {*annotated, *taught} >= set(self.labels) else target.only_pseudo()
+
+    def leave_open(self, target: Target, doubted: Sequence[Span], *, constrained: bool) -> Target:
+        """`target`, changed so that it does not teach the `doubted` spans as absent. Filtering has pruned them.
+
+        constrained: whether the loss heeds `allowed`.
+        """
+        return target
 
     def export(self, folder: Path) -> None:
         """With `can_export`: write the model in that form."""

@@ -104,9 +104,14 @@ def make_examples(
             copied = len(targets) >= own and window.document < len(made_up)
             complete = {*known, *new_labels} if len(targets) < own or copied else ()
             inserted = made_up[window.document].inserted_in(window) if copied else ()
-            targets.append(
-                student.encode_partial(window, list(spans), pseudo, annotated=complete, taught=old, inserted=inserted)
+            target = student.encode_partial(
+                window, list(spans), pseudo, annotated=complete, taught=old, inserted=inserted
             )
+            unfiltered = fill_in(found, list(spans), annotated=known, nested=student.nested) if thresholds else ()
+            # Made-up names are unknown already, and a method may have cut them out of its window.
+            if not inserted and (doubted := [span for span in unfiltered if span not in pseudo]):
+                target = student.leave_open(target, doubted, constrained=arguments.constrained_loss)
+            targets.append(target)
         else:
             targets.append(student.encode(window, list(spans), pseudo))
     targets[own:] = [target for target in targets[own:] if any(label != IGNORE for label in target.labels)]
@@ -131,7 +136,7 @@ def make_examples(
             teacher.soft_labels,
             targets,
             length=lambda t: len(t.input_ids),
-            batch_size=8,
+            batch_size=batch_size,
             processes=processes,
             progress=progress,
         )

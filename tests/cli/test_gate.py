@@ -37,7 +37,8 @@ def test_a_harmless_step_passes_and_shows_true_f1(learn, tmp_path):
     dev = write_jsonl(tmp_path / "dev.jsonl", labelled("city", 20, seed=3))
     flags = ["--check", tmp_path / "news.txt", "--max-forgetting", 0.02, "--dev", dev]
     drugs = [Document(f"{d.text} .", d.entities) for d in labelled("drug", 100)]  # An unseen stop could get any tag.
-    code, out, _ = learn(drugs, *flags, "--json")
+    code, out, err = learn(drugs, *flags, "--json")
+    assert "fallen" not in err
     result = json.loads(out)
     assert (code, result["retention"], result["scores"]["micro_f1"]) == (0, {"person": 1.0, "city": 1.0}, 1.0)
     words = " ".join({document.text for document in NEWS}).split()
@@ -45,6 +46,14 @@ def test_a_harmless_step_passes_and_shows_true_f1(learn, tmp_path):
     assert result["check"]["firings"] == {"drug": sum(word in NAMES["drug"] for word in words)}
     assert [(label, f1["before"], f1["after"]) for label, f1 in result["check"]["true_f1"].items()] == [("city", 1, 1)]
     assert "F1 before" in learn(drugs, *flags)[1]
+
+
+def test_without_a_gate_a_fallen_type_is_named_and_the_step_kept(learn, tmp_path):
+    code, _, err = learn(people_as("star"), "--check", tmp_path / "news.txt", "--json")
+    mentions = sum(word in NAMES["person"] for text in {d.text for d in NEWS} for word in text.split())
+    assert f"fallen below 90%: person agrees at 0.0% (it lost {mentions} of its {mentions} mentions" in err
+    assert "city agrees" not in err and "--rehearse" in err
+    assert code == 0 and read_history(tmp_path / "model")["labels"] == ["person", "city", "star"]
 
 
 @pytest.mark.parametrize("way", ["again", "rollback"])

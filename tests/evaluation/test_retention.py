@@ -1,7 +1,7 @@
 import pytest
 
 from incremental_ner import Document, Entity
-from incremental_ner.evaluation.retention import changes, compare_steps, gate_failures, true_scores
+from incremental_ner.evaluation.retention import changes, compare_steps, fallen_types, gate_failures, true_scores
 
 PERSON, CITY, DRUG = Entity(0, 3, "person"), Entity(7, 11, "city"), Entity(0, 5, "drug")
 
@@ -21,6 +21,16 @@ def test_agreement_evidence_takers_and_firings():
     }
     assert list(gate_failures(counts["old"], 0.14)) == ["person", "city", "date"]
     assert list(gate_failures(counts["old"], 0.15)) == list(gate_failures(counts["old"], 1)) == ["city", "date"]
+
+
+@pytest.mark.parametrize(
+    ("kept", "lost", "gained", "fallen"),
+    [(45, 10, 0, False), (44, 10, 0, True), (45, 0, 11, True), (0, 5, 0, False), (0, 6, 0, True), (0, 0, 0, False)],
+)
+def test_a_type_has_fallen_below_90_percent_even_if_the_lacking_mentions_agreed(kept, lost, gained, fallen):
+    """90 / 100 is not below. With 30 mentions in all, losing 5 gives 50 / 55, and losing 6 gives 48 / 54."""
+    before, after = [[PERSON]] * (kept + lost) + [[]] * gained, [[PERSON]] * kept + [[]] * lost + [[PERSON]] * gained
+    assert list(fallen_types(before, after, ["person", "city"])) == ["person"] * fallen
 
 
 def test_an_agreement_at_the_gate_passes():

@@ -19,7 +19,7 @@ def test_dpis_config_is_its_papers_recipe(t5):
     expected = {"learning_rate": 7e-5, "per_device_train_batch_size": 32, "num_train_epochs": 10, "prefix_length": 10}
     expected |= {"prefix_hidden_size": 1024, "self_entropy": True, "distillation": False, "confidence_filtering": False}
     expected |= {"constrained_loss": False, "negative_copies": 0, "weight_averaging": 0, "bf16": False}
-    expected |= {"calibration": 0, "frozen_layers": 0, "prefix_key_rate": 1}
+    expected |= {"calibration": 0, "frozen_layers": 0, "prefix_gain": 10, "eval_strategy": "epoch"}
     assert expected.items() <= flags_of("dpi_conll2003.yaml", t5).items()
     assert flags_of("dpi_conll2003.yaml", t5, "--protocol", "fg-8-pg-2")["num_train_epochs"] == 20
 
@@ -28,7 +28,8 @@ def test_gencners_config_is_its_papers_recipe(bart):
     flags = flags_of("gencner_ontonotes5.yaml", bart, "--confidence_thresholds", "per=0.5", "--triplet_order", "TSE")
     expected = {"learning_rate": 5e-5, "per_device_train_batch_size": 8, "num_train_epochs": 10, "warmup_steps": 0.1}
     expected |= {"distillation_weight": 1, "gold_weight": 0.5, "average_keys": False, "contextual_inputs": False}
-    expected |= {"primed_decoder": False, "nearest_end": False, "disjoint_entities": False}
+    expected |= {"primed_decoder": False, "nearest_end": False, "disjoint_entities": False, "left_to_right": False}
+    expected |= {"confidence_filtering": True, "eval_strategy": "epoch", "save_strategy": "epoch"}
     expected |= {"triplet_order": "TSE", "train_word_embeddings": True, "loss_average": "sentence"}
     assert expected.items() <= flags.items()
     assert {"ORG": 0.78, "PERSON": 0.5}.items() <= flags["confidence_thresholds"].items()
@@ -48,7 +49,9 @@ def test_a_file_gives_what_flags_give(command, tmp_path):
 
 def test_the_naive_prefix_is_plain_fine_tuning(command, t5):
     flags = parse_settings(command(model_name_or_path=t5, baseline="naive")).flags()
-    assert [flags[name] for name in ("label_augmentation", "self_entropy", "dynamic_prefix")] == [False] * 3
+    assert [flags[name] for name in ("label_augmentation", "distillation", "self_entropy", "dynamic_prefix")] == [
+        False
+    ] * 4
 
 
 def test_a_token_is_never_written_down(command):

@@ -62,8 +62,8 @@ def read_back(method, window, symbols):
         assert symbol in grammar.allowed()
         grammar.advance(symbol)
     assert grammar.allowed() == []
-    spans = codec.spans(grammar, Decoded(symbols, [{symbol: 1.0} for symbol in symbols]))
-    return [Span(span.first, span.last, span.label, fragments=span.fragments) for span in spans]
+    answer = codec.answer(grammar, Decoded(symbols, [{symbols[-1]: 0.0, symbol: 1.0} for symbol in symbols]))
+    return [Span(span.first, span.last, span.label, fragments=span.fragments) for span, _ in answer.spans]
 
 
 @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=10).map("".join), st.data())

@@ -9,7 +9,7 @@ from incremental_ner.methods.pointer.symbols import IndexSymbols
 from tests.tiny import start
 
 TEXTS = [" we saw Ida in Oslo", " Omar left"]
-EXTRAS = ("primed_decoder", "nearest_end", "disjoint_entities")
+EXTRAS = ("primed_decoder", "nearest_end", "disjoint_entities", "left_to_right")
 
 
 @pytest.fixture
@@ -85,8 +85,22 @@ def test_the_nearest_end_is_the_first_token_that_stops_the_entity():
         assert untouched[2:].exp().tolist() == pytest.approx([2, 18, 2, 6, 4])
 
 
+@pytest.mark.parametrize(("ends_triplet", "choosing"), [("T", [0, 2]), ("E", [0, 1])])
+def test_the_next_entity_starts_at_the_first_token_that_starts_one(ends_triplet, choosing):
+    # Against the end symbol the tokens have odds of 1, 3 and 9, so chances of 1/2, 3/4 and 9/10. One pad follows.
+    keys = torch.tensor([1.0, 1, 2, 2, 6, 18, 50, 4]).log()[None, :, None]
+    present = torch.tensor([[True, True, True, False]])
+    symbols = IndexSymbols(keys, keys, 4, 7, joins=False, nearest_end=False, present=present, ends_triplet=ends_triplet)
+    for position, logits in enumerate(symbols.score_all(torch.ones(1, 3, 1), torch.tensor([[0, 4, 7]]), present)[0]):
+        if position in choosing:
+            assert logits[[3, 4, 5, 2]].softmax(0).tolist() == pytest.approx([1 / 2, 3 / 8, 9 / 80, 1 / 80], rel=1e-4)
+            assert logits[[4, 5, 2]].softmax(0).tolist() == pytest.approx([3 / 4, 9 / 40, 1 / 40], rel=1e-4)
+        else:
+            assert logits[2:6].exp().tolist() == pytest.approx([2, 2, 6, 18])
+
+
 def test_entities_are_disjoint_until_the_data_nests(bart):
-    method = start("pointer", bart).extended(["person", "city"])
+    method = start("pointer", bart, left_to_right=False).extended(["person", "city"])
     (window,) = method.windows(["we saw Ida in Oslo"])  # Word n has the index n + 4.
     ida, around = Span(2, 2, "person"), Span(1, 4, "city")
     allowed = method.encode(window, [Span(0, 0, "city")], [ida]).allowed

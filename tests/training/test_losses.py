@@ -7,7 +7,7 @@ import torch
 
 from incremental_ner.data.windows import Span
 from incremental_ner.methods.base import Target
-from incremental_ner.methods.decoding.distributions import Decoded, without_end
+from incremental_ner.methods.decoding.distributions import Decoded
 from incremental_ner.training.examples import Example
 from incremental_ner.training.losses import distillation
 from incremental_ner.training.objective import loss_terms, supervision
@@ -59,11 +59,6 @@ def test_the_constrained_loss_renormalises_over_allowed_symbols(tmp_path):
     result = loss_of(tmp_path, distillation=True, constrained_loss=True)
     assert result["gold_loss"] == pytest.approx((0 - log(2 / 3) - log(0.6)) / 4, rel=1e-5)
     assert result["distillation_loss"] == pytest.approx((0.75 * log(9 / 8) + 0.25 * log(3 / 4)) / 4, rel=1e-4)
-
-
-def test_the_teachers_end_symbol_is_taken_out():
-    assert without_end({2: 0.5, 7: 0.3, 8: 0.1, 9: 0.1}, 2) == pytest.approx({7: 0.6, 8: 0.2, 9: 0.2})
-    assert without_end({2: 0.2, 7: 0.1, 8: 0.4, 9: 0.3}, 2, top=2) == pytest.approx({8: 4 / 7, 9: 3 / 7})
 
 
 def test_confidence_is_the_least_of_a_triplets_probabilities():

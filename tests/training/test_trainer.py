@@ -94,11 +94,12 @@ def test_targets_hold_the_gold_and_what_the_teacher_adds(teacher, tmp_path):
         ]
         assert all(span.label in teacher.labels for span, _ in target.pseudo)
         assert not any(span.overlaps(gold) for span, _ in target.pseudo for gold in target.gold)
-        assert set(example.soft_labels) == {position for _, positions in target.pseudo for position in positions}
-        assert len(target.labels) - 1 not in example.soft_labels
+        choices = {position for position, allowed in enumerate(target.allowed) if end in allowed}
+        assert set(example.soft_labels) == choices | {n for _, positions in target.pseudo for n in positions}
         for position, distribution in example.soft_labels.items():
             assert sum(distribution.values()) == pytest.approx(1)
-            assert set(distribution) <= set(target.allowed[position]) - {end}
+            assert set(distribution) <= set(target.allowed[position])
+        assert not target.gold or end not in example.soft_labels[min(choices)]
 
 
 def test_what_a_method_cannot_write_is_counted(teacher, tmp_path, caplog):
@@ -156,8 +157,8 @@ def test_a_checkpoint_restores_weights_that_the_backbone_stores_under_older_name
     assert torch.equal(weights(old), weights(bert))
 
 
-@pytest.mark.parametrize(("name", "backbone", "mixed"), [("prefix", "t5", True), ("pointer", "bart", False)])
-def test_only_prefixes_get_batches_with_and_without_entities(name, backbone, mixed, request, tmp_path):
+@pytest.mark.parametrize(("name", "backbone"), [("prefix", "t5"), ("pointer", "bart")])
+def test_generators_get_batches_with_and_without_entities(name, backbone, request, tmp_path):
     documents = [Document("Ida", [Entity(0, 3, "person")]), Document("Ida", [])] * 16
     method = start(name, request.getfixturevalue(backbone)).extended(["person"])
     values = {"max_steps": 4, "per_device_train_batch_size": 8, "train_sampling_strategy": "group_by_length"}
@@ -165,8 +166,7 @@ def test_only_prefixes_get_batches_with_and_without_entities(name, backbone, mix
     kinds, collate = [], trainer.data_collator
     trainer.data_collator = lambda batch: kinds.append({len(e.target.gold) for e in batch}) or collate(batch)
     trainer.train()
-    # Sorting by target leaves at most one mixed batch in each of the two strips.
-    assert (kinds[:4].count({0, 1}) > 2) == mixed
+    assert kinds[:4].count({0, 1}) > 2  # Sorting by target would leave at most one in each of the two strips.
 
 
 def test_each_epoch_has_every_example_in_a_new_order(teacher, tmp_path):

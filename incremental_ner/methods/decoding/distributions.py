@@ -59,11 +59,3 @@ def distributions_over(scores: Tensor, allowed: Sequence[Sequence[int]]) -> list
     probabilities = torch.full(used.shape, -torch.inf).masked_scatter(used, scores.float().cpu()).softmax(-1)
     values = iter(probabilities[used].tolist())
     return [{symbol: next(values) for symbol in symbols} for symbols in allowed]
-
-
-def without_end(distribution: Distribution, end: int, *, top: int | None = None) -> Distribution:
-    """The `top` likeliest symbols other than the end, renormalised: a student goes on where its teacher stops."""
-    symbols = sorted((s for s in distribution if s != end), key=distribution.__getitem__, reverse=True)[:top]
-    weights = {symbol: max(distribution[symbol], 1e-30) for symbol in symbols}
-    total = sum(weights.values())
-    return {symbol: weight / total for symbol, weight in weights.items()}

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from ...data.spans import without_overlaps
-from ...data.windows import Span, Window
+from ...data.windows import Distribution, Span, Window
 from ..base import Target
 from ..decoding.distributions import Decoded, allowed_along
+from ..decoding.starts import Starts
+from ..decoding.teaching import Answer
 from .config import END, JOIN, PointerBartConfig
 from .generation import grammar_for
 from .grammar import TripletGrammar
@@ -26,7 +28,7 @@ class PointerCodec:
         return grammar_for(self._config, self._starts, self._ends)
 
     def encode(self, gold: Sequence[Span], pseudo: Sequence[Span] = ()) -> Target:
-        """The teacher's entities in its own order, then the gold ones from left to right, then the end.
+        """All entities from left to right; or the teacher's in its own order, then the gold ones. Then the end.
 
         Of entities with the same beginning the longest comes first, because the grammar allows no entity twice, not
         even as the beginning of another.
@@ -43,8 +45,9 @@ class PointerCodec:
         )
         symbols: list[int] = []
         places = []
-        for span in [*kept, *written]:
-            places.append(range(len(symbols), len(symbols) + 3 * len(span.pieces)))
+        for span in self.in_order(written, kept):
+            if span in kept:
+                places.append((span, range(len(symbols), len(symbols) + 3 * len(span.pieces))))
             symbols += self._symbols(span)
         symbols.append(END)
         return Target(
@@ -53,28 +56,41 @@ class PointerCodec:
             symbols,
             allowed=allowed_along(self.grammar(), symbols),
             gold=written,
-            pseudo=list(zip(kept, places, strict=False)),
+            pseudo=places,
             lost=[span for span in [*pseudo, *gold] if span not in kept and span not in written],
         )
 
-    def spans(self, grammar: TripletGrammar, decoded: Decoded) -> list[Span]:
+    def in_order(self, gold: Sequence[Span], pseudo: Sequence[Span]) -> list[Span]:
+        """As a target has them."""
+        return sorted([*pseudo, *gold], key=lambda span: span.first if self._config.is_ordered else 0)
+
+    @property
+    def starts(self) -> Starts:
+        symbols = [self._config.position_index(position) for position in self._starts]
+        return Starts(symbols, END, lambda offered, _: [word for word, s in enumerate(symbols) if s in offered])
+
+    def answer(self, grammar: TripletGrammar, decoded: Decoded) -> Answer:
         """The spans that `grammar` has read, in the order of their generation."""
         spans, positions, offset = [], range(0), self._config.position_index(0)
         for triplet, further in grammar.entities:
             edges = [symbol - offset for symbol in (triplet["S"], triplet["E"], *further)]
             pieces = tuple(zip(map(self._starts.index, edges[::2]), map(self._ends.index, edges[1::2]), strict=True))
             positions = range(positions.stop, positions.stop + 3 * len(pieces))
-            spans.append(
-                Span(
-                    pieces[0][0],
-                    pieces[-1][1],
-                    self._config.entity_types[triplet["T"] - self._config.first_type_index],
-                    decoded.confidence(positions),
-                    tuple(decoded.distributions[positions.start : positions.stop]),
-                    pieces if further else (),
-                )
+            span = Span(
+                pieces[0][0],
+                pieces[-1][1],
+                self._config.entity_types[triplet["T"] - self._config.first_type_index],
+                decoded.confidence(positions),
+                (self._contest(decoded.symbols[positions.start], decoded.distributions[positions.start]),),
+                pieces if further else (),
             )
-        return spans
+            spans.append((span, positions))
+        return Answer(decoded, spans)
+
+    def _contest(self, own: int, distribution: Distribution) -> Distribution:
+        """An entity's first symbol against the end. From left to right, a later start also says that it is none."""
+        later = sum(p for symbol, p in distribution.items() if symbol > own) if self._config.is_ordered else 0.0
+        return {own: distribution[own], END: distribution[END] + later}
 
     def _symbols(self, span: Span) -> list[int]:
         index = self._config.position_index

@@ -26,6 +26,8 @@ class PointerBartConfig(BartConfig):
         is where attention rests, and ignores its input; making it point can collapse the whole decoder.
     nearest_end: an entity ends at the first token that looks like an end, not at the one that looks most like it.
         It needs the end right after the start, and so does nothing under STE.
+    left_to_right: entities of all types come in the order of the text, and the next one starts at the first token
+        that looks like a start. If false, old types come before new ones. It does nothing under TSE.
     disjoint_entities: no entity may share a token with one that was generated before it.
     type_offsets: by type, 0 or less. `Method.predict` drops an entity that would not have been generated with this
         added to its first symbol's logit. `generate` takes no notice.
@@ -44,6 +46,7 @@ class PointerBartConfig(BartConfig):
     contextual_inputs: bool = True
     primed_decoder: bool = False
     nearest_end: bool = False
+    left_to_right: bool = False
     disjoint_entities: bool = False
     type_offsets: dict[str, float] | None = None
     joins_fragments: bool = False
@@ -61,6 +64,11 @@ class PointerBartConfig(BartConfig):
         if values.get("model_type") == "bart":
             values["model_type"] = cls.model_type
         return values, rest
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether `left_to_right` applies: it needs the start to be a triplet's first symbol."""
+        return self.left_to_right and self.triplet_order != "TSE"
 
     @property
     def end_index(self) -> int:

@@ -19,6 +19,7 @@ def grammar_for(config: PointerBartConfig, starts: list[int], ends: list[int]) -
         limit=triplet_limit(words=len(starts), max_length=config.max_position_embeddings),
         joins=config.joins_fragments,
         disjoint=config.disjoint_entities,
+        ordered=config.is_ordered,
     )
 
 

@@ -12,6 +12,7 @@ class TripletGrammar:
     starts, ends, types: the output indices that can fill each slot.
     joins: `JOIN`, a start and an end may follow, for each further fragment. Such an entity's triplet may come again.
     disjoint: no triplet may cover a position of an earlier one.
+    ordered: no triplet may start before an earlier one.
     limit: the most triplets and further fragments.
 
     `entities` holds each entity's triplet, and the start and end of each further fragment, in one flat list.
@@ -27,11 +28,13 @@ class TripletGrammar:
         limit: int,
         joins: bool = False,
         disjoint: bool = False,
+        ordered: bool = False,
     ) -> None:
         self._choices = {"S": starts, "E": ends, "T": types}
         self._order = order
         self._joins = joins
         self._disjoint = disjoint
+        self._ordered = ordered
         self.limit = limit
         self._open: dict[str, int] = {}
         self._joining = self._ended = False
@@ -74,6 +77,8 @@ class TripletGrammar:
                 if self._disjoint:
                     covered = range(self._open["S"], self._open["E"] + 1)
                     self._choices["S"] = [start for start in self._choices["S"] if start not in covered]
+                if self._ordered:
+                    self._choices["S"] = [start for start in self._choices["S"] if start >= self._open["S"]]
                 self._open = {}
                 self._pieces += 1
 

@@ -1,7 +1,7 @@
 """The `pointer` method: GenCNER."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -17,11 +17,13 @@ from ...data.windows import Distribution, Span, Window
 from ...errors import SettingsError
 from ..adapters import TuningOptions, load_adapter, save_adapter
 from ..base import IGNORE, Method, Rescorer, Target, pad
-from ..decoding.distributions import Decoded, Grammar, without_end
+from ..decoding.distributions import Decoded, Grammar
 from ..decoding.greedy import decode_greedily, encode
 from ..decoding.margins import lowering, standing
 from ..decoding.projection import fast_projections
 from ..decoding.stepping import SteppingBart
+from ..decoding.teaching import Answer, leaving_open
+from . import teaching
 from .codec import PointerCodec
 from .config import END, START, TRIPLET_ORDERS, PointerBartConfig
 from .modeling import PointerBartForEntityTriplets
@@ -36,6 +38,7 @@ class PointerOptions(TuningOptions):
     contextual_inputs: bool = field(default=True, metadata={"help": "Let the decoder read a position in its context."})
     primed_decoder: bool = field(default=True, metadata={"help": "Start the decoder with BART's own two tokens."})
     nearest_end: bool = field(default=True, metadata={"help": "End an entity at the first token that looks like one."})
+    left_to_right: bool = field(default=True, metadata={"help": "Write all types in the text's order, not old first."})
     disjoint_entities: bool = field(default=True, metadata={"help": "Point at no word twice, until the data does."})
 
     def __post_init__(self) -> None:
@@ -50,6 +53,7 @@ class PointerMethod(Method):
     can_nest = True
     can_join = True
     can_calibrate = True
+    batches_like_targets = False
 
     def __init__(
         self, model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], options: Any = None
@@ -68,7 +72,6 @@ class PointerMethod(Method):
             "num_train_epochs": 4,
             "calibration": 6.0,
             "made_up_rehearsal": 0.5,
-            "confidence_filtering": True,
             "distillation": True,
         }
 
@@ -90,6 +93,7 @@ class PointerMethod(Method):
             "contextual_inputs": False,
             "primed_decoder": False,
             "nearest_end": False,
+            "left_to_right": False,
             "disjoint_entities": False,
             "train_word_embeddings": True,
         }
@@ -111,6 +115,7 @@ class PointerMethod(Method):
             contextual_inputs=options.contextual_inputs,
             primed_decoder=options.primed_decoder,
             nearest_end=options.nearest_end,
+            left_to_right=options.left_to_right,
             disjoint_entities=options.disjoint_entities,
         )
         return cls(_with_new_heads(backbone, config), backbone.tokenizer(), (), options)
@@ -181,6 +186,26 @@ class PointerMethod(Method):
     def encode(self, window: Window, gold: Sequence[Span], pseudo: Sequence[Span] = ()) -> Target:
         return PointerCodec(self.model.config, window).encode(gold, pseudo)
 
+    def encode_partial(
+        self,
+        window: Window,
+        gold: Sequence[Span],
+        pseudo: Sequence[Span],
+        *,
+        annotated: Collection[str],
+        taught: Collection[str],
+        inserted: Collection[int] = (),
+    ) -> Target:
+        if not inserted and {*annotated, *taught} >= set(self.labels):
+            target = self.encode(window, gold, pseudo)
+            return teaching.asking(target, self.model.config) if taught else target
+        target = self.encode(window, [], pseudo).only_pseudo()
+        return teaching.without_earlier_starts(target) if self.model.config.is_ordered else target
+
+    def leave_open(self, target: Target, doubted: Sequence[Span], *, constrained: bool) -> Target:
+        symbols = PointerCodec(self.model.config, target.window).starts.symbols
+        return leaving_open(target, doubted if constrained else (), symbols, end=END)
+
     def collate(self, targets: Sequence[Target]) -> dict[str, Tensor]:
         labels = pad([target.labels for target in targets], IGNORE)
         return {
@@ -192,11 +217,7 @@ class PointerMethod(Method):
         return [rescore(self.model.config.type_offsets or {}) for rescore in self.rescorers(windows)]
 
     def rescorers(self, windows: Sequence[Window]) -> list[Rescorer]:
-        codecs = [PointerCodec(self.model.config, window) for window in windows]
-        grammars = [codec.grammar() for codec in codecs]
-        outputs = self.decode([codec.input_ids for codec in codecs], grammars)
-        generated = (PointerCodec.spans(*read) for read in zip(codecs, grammars, outputs, strict=True))
-        return [partial(standing, spans, end=END) for spans in generated]
+        return [partial(standing, [span for span, _ in answer.spans], end=END) for answer in self._answers(windows)]
 
     def add_offsets(self, offsets: Mapping[str, float]) -> None:
         """They replace any earlier ones, as in `rescorers`."""
@@ -215,15 +236,14 @@ class PointerMethod(Method):
         return decode_greedily(decoder, symbols, grammars, start=START)
 
     def soft_labels(self, targets: Sequence[Target]) -> list[dict[int, Distribution]]:
-        """The distributions of the one-off prediction, as in the paper: pruning does not rescore what follows."""
-        return [
-            {
-                position: without_end(distribution, END)
-                for span, positions in target.pseudo
-                for position, distribution in zip(positions, span.distributions, strict=True)
-            }
-            for target in targets
-        ]
+        answers = self._answers([target.window for target in targets])
+        return [teaching.soft_labels(*pair, self.model.config) for pair in zip(targets, answers, strict=True)]
+
+    def _answers(self, windows: Sequence[Window]) -> list[Answer]:
+        codecs = [PointerCodec(self.model.config, window) for window in windows]
+        grammars = [codec.grammar() for codec in codecs]
+        outputs = self.decode([codec.input_ids for codec in codecs], grammars)
+        return [PointerCodec.answer(*read) for read in zip(codecs, grammars, outputs, strict=True)]
 
 
 def _with_new_heads(backbone: Backbone, config: PointerBartConfig) -> PointerBartForEntityTriplets:

@@ -151,6 +151,8 @@ class PointerBartForEntityTriplets(BartPreTrainedModel, GenerationMixin):
             first_type_index=config.first_type_index,
             joins=config.joins_fragments,
             nearest_end=config.nearest_end and config.triplet_order != "STE",
+            present=source != config.pad_token_id if config.is_ordered else None,
+            ends_triplet=config.triplet_order[-1],
         )
 
     def generate(

@@ -1,11 +1,13 @@
 """Spans as bracketed text, and back."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from ...data.windows import Distribution, Span, Window
 from ..base import Target
 from ..decoding.distributions import Decoded, allowed_along, likeliest
+from ..decoding.starts import Starts
+from ..decoding.teaching import Answer
 from ..tokens import WordTokenizer
 from .grammar import BracketGrammar, Tokens
 
@@ -46,8 +48,8 @@ class PrefixCodec:
                 around = (f" {left} {name}:", right) if type_first else (f" {left}", f": {name}{right}")
                 opening, closing = self._around[label, inner] = words.ids(around[0]), words.ids(around[1])
                 self._brackets[inner].setdefault(opening, {})[label] = closing
-        self._late_end = late_end and bool(labels)
-        self._ending = [*words.ids(" ("), end] if self._late_end else [end]
+        self.late_end = late_end and bool(labels)
+        self._ending = [*words.ids(" ("), end] if self.late_end else [end]
 
     def input_ids(self, window: Window) -> list[int]:
         return [*self.prompt, *window.token_ids, self.end]
@@ -55,7 +57,7 @@ class PrefixCodec:
     def grammar(self, window: Window, cursor: int = 0, *, nested: bool = False) -> BracketGrammar:
         inner = self._brackets[True] if nested else None
         return BracketGrammar(
-            window, self._brackets[False], end=self.end, late_end=self._late_end, cursor=cursor, inner=inner
+            window, self._brackets[False], end=self.end, late_end=self.late_end, cursor=cursor, inner=inner
         )
 
     def encode(
@@ -96,22 +98,31 @@ class PrefixCodec:
         A mention that is passed over cannot be written any more, whereas a later one still can.
         """
         best = likeliest(distribution)
-        if not self._late_end or best == self.end or self.end not in distribution:
+        if not self.late_end or best == self.end or self.end not in distribution:
             return best
         enough = max(EARLIER_START * distribution[best], distribution[self.end])
         return next((s for s, p in distribution.items() if s != self.end and p >= enough), best)
 
-    def spans(self, grammar: BracketGrammar, decoded: Decoded) -> list[Span]:
-        """Each keeps the probabilities of the end and of its own symbol, where the two competed."""
+    def starts(self, window: Window) -> Starts:
+        symbols = [word[0] for word in window.tokens]
+
+        def open_words(offered: Collection[int], after: Span | None) -> list[int]:
+            return [word for word in range(after.last + 1 if after else 0, len(symbols)) if symbols[word] in offered]
+
+        return Starts(symbols, self.end, open_words)
+
+    def answer(self, grammar: BracketGrammar, decoded: Decoded) -> Answer:
+        """Each span keeps the probabilities of the end and of its own symbol, where the two competed."""
 
         def contests(positions: range) -> tuple[Distribution, ...]:
             choices = ((decoded.symbols[position], decoded.distributions[position]) for position in positions)
             return tuple({own: d[own], self.end: d[self.end]} for own, d in choices if self.end in d)
 
-        return [
-            replace(span, score=decoded.confidence(positions), distributions=contests(positions))
+        spans = [
+            (replace(span, score=decoded.confidence(positions), distributions=contests(positions)), positions)
             for span, positions in grammar.found
         ]
+        return Answer(decoded, spans)
 
 
 def _distinct_names(words: WordTokenizer, labels: Sequence[str]) -> list[str]:

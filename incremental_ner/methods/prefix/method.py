@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -17,11 +17,13 @@ from ...data.windows import Distribution, Span, Window
 from ...errors import SettingsError
 from ..adapters import load_adapter, save_adapter
 from ..base import IGNORE, Method, MethodOptions, Rescorer, Target, pad
-from ..decoding.distributions import Decoded, Grammar, allowed_along, as_pairs, distributions_over, without_end
+from ..decoding.distributions import Decoded, Grammar
 from ..decoding.greedy import decode_greedily, encode
 from ..decoding.margins import lowering, standing
 from ..decoding.stepping import SteppingBart, SteppingT5
+from ..decoding.teaching import Answer, leaving_open
 from ..tokens import MAX_WORD_TOKENS
+from . import teaching
 from .codec import PrefixCodec
 from .config import DynamicPrefixConfig
 from .layer import active_prefixes
@@ -29,7 +31,6 @@ from .made_up import without_unlabelled_names
 from .symbols import TokenSymbols
 from .tuner import ATTENTIONS
 
-DISTILLED_TOKENS = 8
 _DECODERS = {"t5": SteppingT5, "bart": SteppingBart}
 _DROPOUTS = {"t5": ["dropout_rate"], "bart": ["dropout", "attention_dropout", "activation_dropout"]}
 
@@ -95,6 +96,7 @@ class PrefixMethod(Method):
         return {
             "learning_rate": 5e-4,
             "num_train_epochs": 4,
+            "distillation": True,
             "self_entropy": True,
             "calibration": 6.0,
             "made_up_rehearsal": 0.5,
@@ -169,8 +171,15 @@ class PrefixMethod(Method):
         gold = [span for span in gold if span.label in listed]
         if inserted:
             window, gold, pseudo = without_unlabelled_names(window, gold, pseudo, inserted)
-        target = self._codec_for(listed).encode(window, gold, pseudo, nested=self.nested)
-        return target if window.tokens else target.only_pseudo()
+        codec = self._codec_for(listed)
+        target = codec.encode(window, gold, pseudo, nested=self.nested)
+        if not window.tokens:
+            return target.only_pseudo()
+        return teaching.asking(target, codec) if taught else target
+
+    def leave_open(self, target: Target, doubted: Sequence[Span], *, constrained: bool) -> Target:
+        symbols = self.codec.starts(target.window).symbols
+        return leaving_open(target, doubted if constrained else (), symbols, end=self.codec.end)
 
     def collate(self, targets: Sequence[Target]) -> dict[str, Tensor]:
         labels = pad([target.labels for target in targets], IGNORE)
@@ -184,10 +193,8 @@ class PrefixMethod(Method):
         return [rescore(offsets) for rescore in self.rescorers(windows)]
 
     def rescorers(self, windows: Sequence[Window]) -> list[Rescorer]:
-        grammars = [self.codec.grammar(window, nested=self.nested) for window in windows]
-        outputs = self.decode([self.codec.input_ids(window) for window in windows], grammars)
-        generated = (self.codec.spans(*read) for read in zip(grammars, outputs, strict=True))
-        return [partial(standing, spans, end=self.codec.end) for spans in generated]
+        answers = self._answers(windows)
+        return [partial(standing, [span for span, _ in answer.spans], end=self.codec.end) for answer in answers]
 
     def add_offsets(self, offsets: Mapping[str, float]) -> None:
         """They replace any earlier ones, as in `rescorers`."""
@@ -208,28 +215,14 @@ class PrefixMethod(Method):
             choose=self.codec.choose,
         )
 
-    @torch.no_grad()
     def soft_labels(self, targets: Sequence[Target]) -> list[dict[int, Distribution]]:
-        """The few likeliest tokens at each pseudo position of the student's target, given this step's own options.
+        answers, offsets = self._answers([target.window for target in targets]), self._adapter_config.type_offsets or {}
+        return [teaching.soft_labels(*pair, self.codec, offsets) for pair in zip(targets, answers, strict=True)]
 
-        An inner entity, which this step may have no brackets for, is taught as it stands.
-        """
-        own = [replace(target, input_ids=self.codec.input_ids(target.window)) for target in targets]
-        inputs = {name: tensor.to(self.model.device) for name, tensor in self.collate(own).items()}
-        results = []
-        for target, logits in zip(targets, self.model(**inputs, use_cache=False).logits, strict=True):
-            soft: dict[int, Distribution] = {}
-            for span, positions in target.pseudo:
-                if any(other.covers(span) for other in _others(target, span)):
-                    soft.update({position: {target.labels[position]: 1.0} for position in positions})
-                    continue
-                part = slice(positions.start, positions.stop)
-                allowed = allowed_along(self.codec.grammar(target.window, _cursor(target, span)), target.labels[part])
-                scores = logits[part][as_pairs(allowed, logits.device)]
-                for position, distribution in zip(positions, distributions_over(scores, allowed), strict=True):
-                    soft[position] = without_end(distribution, self.codec.end, top=DISTILLED_TOKENS)
-            results.append(soft)
-        return results
+    def _answers(self, windows: Sequence[Window]) -> list[Answer]:
+        grammars = [self.codec.grammar(window, nested=self.nested) for window in windows]
+        outputs = self.decode([self.codec.input_ids(window) for window in windows], grammars)
+        return [self.codec.answer(*read) for read in zip(grammars, outputs, strict=True)]
 
     @property
     def _adapter_config(self) -> DynamicPrefixConfig:
@@ -250,15 +243,6 @@ class PrefixMethod(Method):
                 max_length=getattr(config, "max_position_embeddings", None),
             )
         return self._codecs[labels]
-
-
-def _cursor(target: Target, span: Span) -> int:
-    """The word after the last entity that is written before `span`."""
-    return max((other.last + 1 for other in _others(target, span) if other.last < span.first), default=0)
-
-
-def _others(target: Target, span: Span) -> list[Span]:
-    return [*target.gold, *(other for other, _ in target.pseudo if other is not span)]
 
 
 def _frozen(backbone: Backbone, options: PrefixOptions) -> Any:
