@@ -207,15 +207,15 @@ def save_t5(folder, width=64, layers=2):
     return folder
 
 
-def pretrain_t5(folder):
+def pretrain_t5(folder, types=NAMES, documents=lambda count, seed: toy_documents(count, seed, shuffled=False)):
     """A frozen random T5 cannot be steered far. This one is instruction-tuned, and answers without brackets."""
     save_t5(folder)
     model, tokenizer = T5ForConditionalGeneration.from_pretrained(folder), t5_tokenizer()
     optimizer, draw = torch.optim.AdamW(model.parameters(), lr=3e-3), random.Random(0)
     for update in range(400):
         texts, answers = [], []
-        for document in toy_documents(24, seed=1000 + update, shuffled=False):
-            kinds = draw.sample(list(NAMES), draw.randint(1, 3))
+        for document in documents(24, seed=1000 + update):
+            kinds = draw.sample(list(types), draw.randint(1, len(types)))
             texts.append(f"Find entities. Types: {', '.join(kinds)}. Text: {document.text}")
             answers.append(" ".join(f"{e.label}: {e.text}" for e in document.entities if e.label in kinds))
         labels = tokenizer(answers, padding=True, return_tensors="pt").input_ids

@@ -79,7 +79,7 @@ NAIVE, JOINT = {"naive": {"baseline": "naive"}}, {"joint": {"baseline": "joint"}
 DPI_ABLATIONS = {
     "no-dynamic-prefix": {"dynamic_prefix": False},
     "no-self-entropy": {"self_entropy": False},
-    "no-label-augmentation": {"label_augmentation": False},
+    "no-label-augmentation": {"label_augmentation": False, "distillation": False},
 }
 FILTERING, CROSS_ENTROPY = {"filtering": {"confidence_filtering": True}}, {"cross-entropy": {"distillation": False}}
 GENCNER_ABLATIONS = {"no-filtering": {"confidence_filtering": False}, **CROSS_ENTROPY}

@@ -39,6 +39,7 @@ class Target:
     outputs: for each position, the place of its logits among the model's; None if those are the positions. Several
         positions can so ask about one token, each among other classes.
     asked: for `soft_labels`, if it needs to know: the positions that the teacher is to answer, and among which classes.
+    taught: likewise: the types that the teacher speaks for.
     """
 
     window: Window
@@ -50,6 +51,7 @@ class Target:
     lost: list[Span] = field(default_factory=list)
     outputs: list[int] | None = None
     asked: dict[int, list[int]] = field(default_factory=dict)
+    taught: Collection[str] = ()
 
     def only_pseudo(self) -> Self:
         """A copy in which only the positions of the teacher's spans count."""

@@ -108,8 +108,8 @@ def make_examples(
                 window, list(spans), pseudo, annotated=complete, taught=old, inserted=inserted
             )
             unfiltered = fill_in(found, list(spans), annotated=known, nested=student.nested) if thresholds else ()
-            # Made-up names are unknown already, and a method may have cut them out of its window.
-            if not inserted and (doubted := [span for span in unfiltered if span not in pseudo]):
+            # A method that has cut made-up names out of the window has moved the words that the spans count.
+            if target.window == window and (doubted := [span for span in unfiltered if span not in pseudo]):
                 target = student.leave_open(target, doubted, constrained=arguments.constrained_loss)
             targets.append(target)
         else:

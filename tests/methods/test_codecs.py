@@ -1,4 +1,5 @@
 import random
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
@@ -10,6 +11,7 @@ from incremental_ner import DynamicPrefixConfig, Method
 from incremental_ner.data.windows import Span
 from incremental_ner.methods.decoding.distributions import Decoded
 from incremental_ner.methods.pointer.codec import PointerCodec
+from incremental_ner.training.pseudo_labels import fill_in
 from tests.tiny import start
 
 LABELS = ["person", "city", "city: old (x)", "北", "南"]
@@ -169,9 +171,9 @@ def test_prefix_loses_an_inner_entity_and_a_second_copy(t5):
     ("order", "labels"),
     [("SET", [7, 7, 259, 4, 6, 260, 2]), ("STE", [7, 259, 7, 4, 260, 6, 2]), ("TSE", [259, 7, 7, 260, 4, 6, 2])],
 )
-def test_the_pointer_target_is_pseudo_then_gold(bart, order, labels):
+def test_gencners_target_is_pseudo_then_gold(bart, order, labels):
     # The source is <s>, " ", "q", " in", " Ida". A position's index is 3 more, and types start at 3 + 256.
-    method = start("pointer", bart, triplet_order=order).extended(["person", "city"])
+    method = start("pointer", bart, triplet_order=order, left_to_right=False).extended(["person", "city"])
     (window,) = method.windows(["q in Ida"])
     assert method.encode(window, [Span(0, 1, "city")], [Span(2, 2, "person")]).labels == labels
 
@@ -209,3 +211,23 @@ def test_one_more_symbol_joins_fragments_and_flat_targets_do_not_change(bart):
     assert method.encode(window, [Span(2, 2, "city")]).labels == [6, 6, 259, 2]
     flat = make("pointer", bart, ["city"]).encode(window, [Span(2, 2, "city")])
     assert not any(0 in allowed for allowed in flat.allowed)
+
+
+@given(st.lists(st.sampled_from([*PIECES, ": city) ("]), min_size=1, max_size=8).map("".join), st.data())
+def test_whatever_a_teacher_writes_its_soft_labels_are_well_formed_distributions(method, text, data):
+    (window,) = method.windows([text])
+    codec, grammar = codec_and_grammar(method, window)
+    draw, decoded = random.Random(data.draw(st.integers())), Decoded()
+    while allowed := grammar.allowed():
+        decoded.distributions.append(dict.fromkeys(allowed, 1 / len(allowed)))
+        decoded.symbols.append(draw.choice(allowed))
+        grammar.advance(decoded.symbols[-1])
+    found = [span for span, _ in codec.answer(grammar, decoded).spans]
+    gold = [Span(*sorted(draw.choices(range(len(window.offsets)), k=2)), "person")][: draw.randint(0, 1)]
+    pseudo = fill_in(found, gold, annotated=["person"], nested=method.nested)
+    target = method.encode_partial(window, gold, pseudo, annotated=["person"], taught=LABELS[1:])
+    with patch.object(method, "_answers", return_value=[codec.answer(grammar, decoded)]):
+        (soft,) = method.soft_labels([target])
+    assert set(soft) == {*target.asked, *(position for _, positions in target.pseudo for position in positions)}
+    for position, distribution in soft.items():
+        assert sum(distribution.values()) == pytest.approx(1) and set(distribution) <= set(target.allowed[position])

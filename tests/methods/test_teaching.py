@@ -77,6 +77,15 @@ def test_the_teacher_has_no_say_on_an_annotated_type(bart, tmp_path):
     assert (target.labels, soft) == ([8, 8, 260, 2], {})
 
 
+def test_the_teacher_speaks_only_for_the_types_that_are_not_annotated(bart):
+    teacher = teacher_that_says("pointer", bart)
+    student = teacher.extended(["drug"])
+    (window,) = student.windows([TEXT])
+    unwritten = student.encode_partial(window, [], [], annotated=["drug"], taught=["person"])
+    assert teacher.soft_labels([unwritten])[0][0][4] == pytest.approx(0.9)
+    assert 4 not in teacher.soft_labels([replace(unwritten, taught=["city"])])[0][0]
+
+
 def test_an_entity_that_calibration_drops_keeps_its_lowered_odds(bart, tmp_path):
     teacher = teacher_that_says("pointer", bart)
     teacher.add_offsets({"person": -log(3)})  # Ida's odds go from 9 to 3, and Omar's from 55 : 45 to 55 : 135.

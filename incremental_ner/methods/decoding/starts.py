@@ -80,22 +80,18 @@ class Starts:
         return soft
 
 
-def corrected(
-    starts: Sequence[Start], target: Target, *, standing: Collection[Span], offsets: Mapping[str, float]
-) -> list[Start]:
-    """The chances to teach. A span that is in the target is taught as sure, and one that gold has refuted as absent.
+def corrected(starts: Sequence[Start], target: Target, offsets: Mapping[str, float]) -> list[Start]:
+    """The chances to teach. A span that is in the target is taught as sure, and one that gold refutes as absent.
 
     A student never fits its teacher exactly. Taught at barely even odds, an entity would be lost in one of the next
-    steps, and for good. One that calibration drops keeps its odds, lowered by its type's offset.
-
-    standing: the spans that the `offsets` let through. One of them that is not in the target has lost to the gold.
+    steps, and for good. Any other span keeps its odds, lowered by the offset that calibration gave its type.
     """
-    pseudo, stands = {_key(span) for span, _ in target.pseudo}, {_key(span) for span in standing}
+    pseudo = {_key(span) for span, _ in target.pseudo}
 
     def chance(start: Start, span: Span) -> float:
         if _key(span) in pseudo:
             return max(start.chance, SURE)
-        if _key(span) in stands or any(span.overlaps(gold) for gold in target.gold):
+        if span.label not in target.taught or any(span.overlaps(gold) for gold in target.gold):
             return 0.0
         weight = start.chance * exp(offsets.get(span.label, 0.0))
         return weight / (weight + 1 - start.chance)

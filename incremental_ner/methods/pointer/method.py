@@ -197,8 +197,7 @@ class PointerMethod(Method):
         inserted: Collection[int] = (),
     ) -> Target:
         if not inserted and {*annotated, *taught} >= set(self.labels):
-            target = self.encode(window, gold, pseudo)
-            return teaching.asking(target, self.model.config) if taught else target
+            return teaching.asking(self.encode(window, gold, pseudo), taught, self.model.config)
         target = self.encode(window, [], pseudo).only_pseudo()
         return teaching.without_earlier_starts(target) if self.model.config.is_ordered else target
 

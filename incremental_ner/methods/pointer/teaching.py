@@ -1,25 +1,25 @@
 """What a pointer's student is asked, and what its teacher answers."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from ...data.windows import Distribution
 from ..base import Target
-from ..decoding.margins import standing
 from ..decoding.starts import corrected
 from ..decoding.teaching import Answer, among, pseudo_distributions
 from .codec import PointerCodec
 from .config import END, JOIN, PointerBartConfig
 
 
-def asking(target: Target, config: PointerBartConfig) -> Target:
+def asking(target: Target, taught: Collection[str], config: PointerBartConfig) -> Target:
     """From left to right, the teacher has a say in every choice of a next entity.
 
     In GenCNER's order the gold triplets are one-hot (eq. 11), which leaves it the end of a target that has none.
     """
-    allowed, last = target.allowed or [], len(target.labels) - 1
-    positions = _choices(target) if config.is_ordered else [] if target.gold else [last]
-    return replace(target, asked={position: allowed[position] for position in positions})
+    if not taught or (target.gold and not config.is_ordered):
+        return target
+    allowed, positions = target.allowed or [], _choices(target) if config.is_ordered else [len(target.labels) - 1]
+    return replace(target, asked={position: allowed[position] for position in positions}, taught=taught)
 
 
 def without_earlier_starts(target: Target) -> Target:
@@ -40,11 +40,10 @@ def soft_labels(target: Target, answer: Answer, config: PointerBartConfig) -> di
 
 
 def _next_entities(target: Target, answer: Answer, config: PointerBartConfig) -> Mapping[int, Distribution]:
-    codec, offsets = PointerCodec(config, target.window), config.type_offsets or {}
+    codec = PointerCodec(config, target.window)
     found, distributions = [span for span, _ in answer.spans], answer.decoded.distributions
     choices = [*(distributions[positions.start] for _, positions in answer.spans), distributions[-1]]
-    chances = codec.starts.read(found, choices)
-    chances = corrected(chances, target, standing=standing(found, offsets, end=END), offsets=offsets)
+    chances = corrected(codec.starts.read(found, choices), target, config.type_offsets or {})
     written = codec.in_order(target.gold, [span for span, _ in target.pseudo])
     return codec.starts.teach(target, written, _choices(target), chances)
 

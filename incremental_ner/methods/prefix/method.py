@@ -173,9 +173,7 @@ class PrefixMethod(Method):
             window, gold, pseudo = without_unlabelled_names(window, gold, pseudo, inserted)
         codec = self._codec_for(listed)
         target = codec.encode(window, gold, pseudo, nested=self.nested)
-        if not window.tokens:
-            return target.only_pseudo()
-        return teaching.asking(target, codec) if taught else target
+        return teaching.asking(target, taught, codec) if window.tokens else target.only_pseudo()
 
     def leave_open(self, target: Target, doubted: Sequence[Span], *, constrained: bool) -> Target:
         symbols = self.codec.starts(target.window).symbols
