@@ -64,7 +64,7 @@ def read_back(method, window, symbols):
         assert symbol in grammar.allowed()
         grammar.advance(symbol)
     assert grammar.allowed() == []
-    answer = codec.answer(grammar, Decoded(symbols, [{symbols[-1]: 0.0, symbol: 1.0} for symbol in symbols]))
+    answer = codec.answer(grammar, Decoded(symbols, [{symbol: 1.0} for symbol in symbols]))
     return [Span(span.first, span.last, span.label, fragments=span.fragments) for span, _ in answer.spans]
 
 

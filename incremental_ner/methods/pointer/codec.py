@@ -90,7 +90,7 @@ class PointerCodec:
     def _contest(self, own: int, distribution: Distribution) -> Distribution:
         """An entity's first symbol against the end. From left to right, a later start also says that it is none."""
         later = sum(p for symbol, p in distribution.items() if symbol > own) if self._config.is_ordered else 0.0
-        return {own: distribution[own], END: distribution[END] + later}
+        return {own: distribution[own], END: distribution.get(END, 0.0) + later}
 
     def _symbols(self, span: Span) -> list[int]:
         index = self._config.position_index
