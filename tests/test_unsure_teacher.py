@@ -50,7 +50,7 @@ def t5(tmp_path_factory):
     ("backbone", "flags"),
     [
         ("bart", "--learning_rate=1e-3 --num_train_epochs=3"),
-        ("t5", "--learning_rate=7e-3 --num_train_epochs=4 --prefix_hidden_size=32"),
+        ("t5", ""),
         ("bert", "--learning_rate=2e-3 --num_train_epochs=3"),
     ],
     ids=["pointer", "prefix", "tagger"],
