@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ..evaluation.retention import MIN_EVIDENCE
 from ..training.lesson import MIN_DOCUMENTS_TO_HOLD_OUT
 from .display import percent, say, show, show_entities, show_json, show_scores, show_table
 
@@ -45,7 +46,7 @@ def _show_check(check: Mapping[str, Any]) -> None:
     if check["firings"]:
         show(f"New types found there: {_counts(check['firings'])}.")
     if any(facts["agreement"] is None for facts in check["old"].values()):
-        show("For evidence, give --check or --rehearse unlabelled text that mentions the old types.")
+        show(f"A type's row needs {MIN_EVIDENCE} mentions. Give --check or --rehearse unlabelled text that has more.")
     if check["true_f1"]:
         numbers = ["F1 before", "F1 after", "Entities in dev"]
         rows = [
