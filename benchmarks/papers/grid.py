@@ -122,8 +122,8 @@ SETS: dict[str, Sequence[Run]] = {
         *_runs(CONLL_10, _variants(_with(SMALL_PREFIX, **FEW), DPI_ABLATIONS)),
     ],
     "retention": [
-        *_runs(Setting("ontonotes5", "split-all", 10), _with(POINTER, bf16_full_eval=True)),
-        *_runs(Setting("ontonotes5", "split-all", 5), _with(SMALL_PREFIX, bf16_full_eval=True)),
+        *_runs(Setting("ontonotes5", "split-all", 10), POINTER),
+        *_runs(Setting("ontonotes5", "split-all", 5), SMALL_PREFIX),
     ],
     "ontonotes": _runs(SPLIT, ONE_EPOCH),
     "conll-fg2": _runs(CONLL_FG2, BRIEF),
