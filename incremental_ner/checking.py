@@ -11,6 +11,7 @@ from .documents import Document, labels_in
 from .errors import StepRefusedError, option
 from .evaluation.retention import (
     LOW_AGREEMENT,
+    MIN_EVIDENCE,
     Predictions,
     changes,
     compare_steps,
@@ -20,7 +21,7 @@ from .evaluation.retention import (
     unclaimed,
     why_refused,
 )
-from .evaluation.scoring import score_documents
+from .evaluation.scoring import Counts, score_documents
 from .inference import predict_texts
 from .methods import Method
 from .training.lesson import Lesson
@@ -78,18 +79,20 @@ class Check:
     def _warn_of_fallen_types(self, checked: Predictions) -> None:
         if not (fallen := fallen_types(self.checked, checked, self.old_labels)):
             return
-        facts = (
-            f"{label} agrees at {c.f1:.1%} (it lost {c.support - c.correct:,} of its {c.support:,} mentions, and "
-            f"gained {c.predicted - c.correct:,})"
-            for label, c in fallen.items()
-        )
         logger.warning(
             "Agreement with the previous step has fallen below %s: %s. The step is kept. If the changes are wrong, "
-            "roll it back, and learn it again with %s, unlabelled text that mentions these types.",
+            "undo it with `rollback`, and learn it again with %s, unlabelled text that mentions these types.",
             f"{LOW_AGREEMENT:.0%}",
-            "; ".join(facts),
+            "; ".join(_fall(label, counts) for label, counts in fallen.items()),
             f"more of {option('rehearse', 'FILE')}" if self.lesson.rehearsed else option("rehearse", "FILE"),
         )
+
+
+def _fall(label: str, counts: Counts) -> str:
+    """As in the check's table, too few mentions give no percentage."""
+    lost, gained = counts.support - counts.correct, counts.predicted - counts.correct
+    change = f"lost {lost:,} of its {counts.support:,} mentions, and gained {gained:,}"
+    return f"{label} agrees at {counts.f1:.1%} (it {change})" if counts.support >= MIN_EVIDENCE else f"{label} {change}"
 
 
 def refusal(result: dict[str, Any], *, place: Path | None) -> StepRefusedError:

@@ -56,6 +56,13 @@ def test_without_a_gate_a_fallen_type_is_named_and_the_step_kept(learn, tmp_path
     assert code == 0 and read_history(tmp_path / "model")["labels"] == ["person", "city", "star"]
 
 
+def test_a_fall_on_too_few_mentions_is_given_in_counts_alone(learn, tmp_path):
+    (tmp_path / "few.txt").write_text("".join(f"{d.text}\n" for d in NEWS[:20]))
+    _, _, err = learn(people_as("star"), "--check", tmp_path / "few.txt", "--json")
+    mentions = sum(word in NAMES["person"] for text in {d.text for d in NEWS[:20]} for word in text.split())
+    assert f"fallen below 90%: person lost {mentions} of its {mentions} mentions" in err and "`rollback`" in err
+
+
 @pytest.mark.parametrize("way", ["again", "rollback"])
 def test_a_refused_step_can_be_examined_and_accepted_without_training(learn, run, way, tmp_path, monkeypatch):
     model, documents = tmp_path / "model", people_as("<b>star\x1b[2J")
