@@ -19,6 +19,7 @@ from .lists import LIST_TOKENS, SEPARATORS, list_copies
 from .made_up import MadeUp, made_up_documents, vocabulary_names
 from .negatives import negative_copies
 from .pseudo_labels import confidence_thresholds, fill_in, prune
+from .scarce_types import mentioning, scarce_types
 from .sure_copies import sure_copies
 
 
@@ -115,9 +116,14 @@ def make_examples(
         else:
             targets.append(student.encode(window, list(spans), pseudo))
     targets[own:] = [target for target in targets[own:] if any(label != IGNORE for label in target.labels)]
+    invented = [target for target in targets[own:] if target.window.document < len(made_up)]
+    real = targets[own + len(invented) :]
+    if teacher is not None and student.lists_types:
+        invented = mentioning(invented, scarce_types([*targets[:own], *real], teacher.labels))
+    targets[own:] = [*invented, *real]
     pseudo_entities = _by_label([span for target in targets for span, _ in target.pseudo])
     if student.lists_types:
-        targets += sure_copies([t for t in targets[own:] if t.window.document >= len(made_up)], student)
+        targets += sure_copies(real, student)
     rehearsing = range(own, len(targets))
     lists = list_copies(
         windows[:own],
