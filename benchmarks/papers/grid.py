@@ -67,6 +67,8 @@ SMALL_PREFIX = _system("small-prefix", "prefix", "google/flan-t5-small")
 ONE_EPOCH = _variants(POINTER, {"one-epoch": {"num_train_epochs": 1}})
 
 DPI = _system("dpi", "prefix", "google-t5/t5-base", recipe="paper")
+# Batches of like length have less padding, which a CPU needs.
+GROUPED_DPI = _variants(DPI, {"grouped": {"train_sampling_strategy": "group_by_length"}})
 GENCNER = _system("gencner", "pointer", "facebook/bart-large", recipe="paper")
 BASE_GENCNER = _system("base-gencner", "pointer", "facebook/bart-base", recipe="paper")
 GENCNER_AND_BASELINES = {
@@ -127,7 +129,10 @@ SETS: dict[str, Sequence[Run]] = {
     ],
     "ontonotes": _runs(SPLIT, ONE_EPOCH),
     "conll-fg2": _runs(CONLL_FG2, BRIEF),
-    "paper-recipes": [*_runs(CONLL_10, DPI), *_runs(Setting("ontonotes5", "filter-filter", 5), BASE_GENCNER)],
+    "paper-recipes": [
+        *_runs(CONLL_10, GROUPED_DPI),
+        *_runs(Setting("ontonotes5", "filter-filter", 5), BASE_GENCNER),
+    ],
     "ontonotes-10pct": _runs(Setting("ontonotes5", "fg-8-pg-2", 10), METHODS),
     "fewnerd-cut": _runs(Setting("fewnerd-66", "split-all"), {**METHODS, **_variants(METHODS, JOINT)}),
     "dpi": _dpi_grid(),
