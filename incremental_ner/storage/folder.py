@@ -70,7 +70,7 @@ def copy_steps(origins: Sequence[Origin], target: Path, history: History) -> Non
 
 
 def file_names(folder: Path, step: Step) -> list[str]:
-    return step.files or sorted(path.name for path in folder.iterdir() if path.is_file())
+    return step.files or sorted(path.name for path in folder.iterdir() if path.is_file() and path.name[0] != ".")
 
 
 @contextmanager

@@ -2,12 +2,17 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ..errors import ModelError
 from .history import PLAIN_NAME, Step
+
+_READ_BY_TRANSFORMERS = re.compile(
+    r"(\w*config|tokenizer[\w.]*|special_tokens_map|added_tokens|vocab|\w.*\.index)\.json"
+)
 
 
 def weight_hashes(folder: Path) -> dict[str, str]:
@@ -33,6 +38,8 @@ def verify(folder: Path, step: Step) -> None:
     if "adapter_model.safetensors" not in step.weights and (stray := folder / "adapter_config.json").exists():
         raise ModelError(f"{stray} is not of this step, and would make transformers load another model. Remove it.")
     for path in sorted(folder.glob("*.json")):
+        if path.name not in step.files and not _READ_BY_TRANSFORMERS.fullmatch(path.name):
+            continue
         try:
             settings = dict(json.loads(path.read_bytes()).items())
         except (AttributeError, OSError, RecursionError, ValueError):

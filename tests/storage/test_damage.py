@@ -56,3 +56,14 @@ def test_a_foreign_or_mixed_folder_is_refused(model, bart):
     (model / MANIFEST).write_text('{"format_')
     with pytest.raises(IncrementalNERError, match=f"{MANIFEST} is damaged"):
         IncrementalNER.from_pretrained(model)
+
+
+@pytest.mark.parametrize(
+    ("name", "contents"),
+    [("._config.json", b"\0\5\26\7"), ("predictions.json", b"[]"), ("scores.json", b'{"test_file": "../test.txt"}')],
+)
+def test_a_stray_file_in_a_step_is_ignored(model, name, contents, tmp_path):
+    (model / "step-2" / name).write_bytes(contents)
+    IncrementalNER.from_pretrained(model).save_pretrained(tmp_path / "copy")
+    assert IncrementalNER.from_pretrained(tmp_path / "copy").labels == ("person", "city")
+    assert not (tmp_path / "copy/step-2" / name).exists()
