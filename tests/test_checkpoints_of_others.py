@@ -1,17 +1,21 @@
 """Continuing somebody else's token classifier, and handing back a plain one."""
 
+import io
 import json
 import shutil
 import subprocess
 import sys
 
 import pytest
-from transformers import ByT5Tokenizer, pipeline
+import sentencepiece
+import torch
+from safetensors.torch import load_file, save_file
+from transformers import AutoConfig, AutoModelForTokenClassification, ByT5Tokenizer, pipeline
 
 from incremental_ner import Document, Entity, IncrementalNER, IncrementalNERError, read_history
 from incremental_ner.storage.history import UNFINISHED
 from tests.storage.stand_in_hub import TOKEN
-from tests.tiny import QUICK, labelled, save_classifier, toy_documents, write_jsonl
+from tests.tiny import QUICK, bert_tokenizer, labelled, save_classifier, toy_documents, write_jsonl
 
 TEXT = "we saw Ida Omar in Oslo and took aspirin"
 OLD = [("Ida Omar", "person"), ("Oslo", "city")]
@@ -141,3 +145,45 @@ def test_more_examples_of_an_inherited_type_leave_the_others(classifier, heads):
     documents = [Document("we saw codeine and Ida", [Entity(7, 14, "city")])] * 8
     ner.learn(documents, epochs=60, **QUICK)
     assert found(ner, "we saw codeine and Ida") == [("codeine", "city"), ("Ida", "person")]
+
+
+@pytest.mark.parametrize("backbone", ["classifier", "bart", "t5"])
+def test_a_backbone_without_tokenizer_files_is_refused(backbone, request, tmp_path):
+    shutil.copytree(request.getfixturevalue(backbone), tmp_path / "bare", ignore=shutil.ignore_patterns("tokenizer*"))
+    with pytest.raises(IncrementalNERError, match="no tokenizer files"):
+        IncrementalNER.from_backbone(tmp_path / "bare")
+
+
+def test_a_sentencepiece_model_is_tokenizer_enough(t5, tmp_path):
+    folder = shutil.copytree(t5, tmp_path / "old", ignore=shutil.ignore_patterns("tokenizer*"))
+    texts, trained = (document.text for document in toy_documents(50)), io.BytesIO()
+    special = {"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1}
+    sentencepiece.SentencePieceTrainer.train(sentence_iterator=texts, model_writer=trained, vocab_size=40, **special)
+    (folder / "spiece.model").write_bytes(trained.getvalue())
+    method = IncrementalNER.from_backbone(folder, prefix_hidden_size=8)._method
+    expected = sentencepiece.SentencePieceProcessor(model_proto=trained.getvalue()).encode("we saw Ida")
+    assert method.windows(["we saw Ida"])[0].token_ids == expected
+
+
+@pytest.mark.parametrize(("theirs", "ours"), [("ner_head.", "classifier."), ("body.", "bert.")])
+def test_weights_under_other_names_are_refused(classifier, theirs, ours, tmp_path):
+    file = shutil.copytree(classifier, tmp_path / "renamed") / "model.safetensors"
+    weights = load_file(classifier / file.name)
+    save_file({name.replace(ours, theirs): weight for name, weight in weights.items()}, file, {"format": "pt"})
+    with pytest.raises(IncrementalNERError, match=f"no weight called {ours}"):
+        IncrementalNER.from_backbone(file.parent)
+
+
+@pytest.mark.parametrize("tuning", ["full", "lora"])
+def test_a_head_that_had_no_bias_keeps_its_new_one_in_an_export(tuning, tmp_path):
+    tokenizer, sizes = bert_tokenizer(), {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
+    heads = {"num_attention_heads": 2, "num_key_value_heads": 2, "token_classification_bias": False}
+    config = AutoConfig.for_model("llama", vocab_size=len(tokenizer), id2label={0: "O", 1: "B-city"}, **sizes, **heads)
+    AutoModelForTokenClassification.from_config(config).save_pretrained(tmp_path / "theirs")
+    tokenizer.save_pretrained(tmp_path / "theirs")
+    ner = IncrementalNER.from_backbone(tmp_path / "theirs", tuning=tuning, device="cpu")
+    ner.learn(labelled("drug", 8), epochs=1, **QUICK)
+    ner.export(tmp_path / "plain")
+    bias = AutoModelForTokenClassification.from_pretrained(tmp_path / "plain").score.bias
+    # The I row that it lacked starts at -10, and a new type's rows at -3.
+    torch.testing.assert_close(bias.detach(), torch.tensor([0.0, 0, -10, -3, -3]), atol=0.1, rtol=0)

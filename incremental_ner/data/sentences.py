@@ -7,18 +7,24 @@ import regex
 
 _CLOSING = r"""[\p{Pe}\p{Pf}"']"""
 # The full stop of an initial or of one of these counts only at a line's end.
-_ABBREVIATION = (
+ABBREVIATION = (
     r"\b(?:\p{L}|Mrs?|Ms|Messrs|Mme|Mlle|Drs?|Prof|Rev|Fr|Hon|Pres|Gov|Sen|Rep|Gen|Col|Maj|Capt|Lt|Sgt|Adm|Cmdr|Jr|Sr"
     r"|Ste?|Mt|Ft|Ave|Blvd|Rd|Inc|Corp|Co|Ltd|Bros|Dept|Univ|Inst|Assn|No|Nr|Vol|Fig|Calif|Ph|vs|etc|al|oz|lbs?|tsp|tbsp)"
 )
 _END = regex.compile(
-    rf"(?<!{_ABBREVIATION})[.!?] ?{_CLOSING}{{0,3}}[ \t]{{1,9}}(?=[\p{{Ps}}\p{{Pi}}\"']?\p{{Lu}})"
+    rf"(?<!{ABBREVIATION})[.!?] ?{_CLOSING}{{0,3}}[ \t]{{1,9}}(?=[\p{{Ps}}\p{{Pi}}\"']?\p{{Lu}})"
     rf"|(?<!\b(?:Mrs?|Ms|Dr|St|\p{{Lu}}))[.!?] ?{_CLOSING}{{0,3}}[ \t]{{0,9}}[\r\n]"
     rf"|[。！？]{_CLOSING}{{0,3}}"
     r"|\n[ \t\r]{0,9}\n"
 )
 _ITEMS = regex.compile(r"(?<=[,;])((?: {1,3}[^\s,;]{1,40}+){1,4} ?[,;]){6,}+")
 _LINES = regex.compile(r"^([^\n]{1,40}(?:\n|\Z)){4,}+", regex.MULTILINE)
+_NAME_PART = r"(?:(?!\p{Ll})\S++|v[ao]n|d[aeiu]|de[nrl]|of|l[ae]|bin|al)"
+_FIELD_END = regex.compile(
+    rf"\n[ \t\r]{{0,9}}\n|\t(?<=\S {{0,9}}\t)|\n(?<=\S {{0,9}}\t[^\t\n]*\n)"
+    rf"|^(?=[^\t\n]{{1,40}}\n) *+(?:{_NAME_PART}[ \r]*+)++\n",
+    regex.MULTILINE,
+)
 
 
 def sentence_starts(text: str, words: Sequence[tuple[int, int]]) -> list[int]:
@@ -29,9 +35,12 @@ def sentence_starts(text: str, words: Sequence[tuple[int, int]]) -> list[int]:
     return _words_at((match.end() for match in _END.finditer(text)), words)
 
 
-def is_abbreviation(word: str) -> bool:
-    """Whether a full stop after the word is likely to be part of it."""
-    return bool(regex.fullmatch(_ABBREVIATION, word))
+def field_starts(text: str, words: Sequence[tuple[int, int]]) -> list[int]:
+    """The words that follow a tab, a blank line, or a line that ends where its writer chose.
+
+    That is a table's row, or a short line of names or titles. Any other line may have been wrapped inside a name.
+    """
+    return _words_at((match.end() for match in _FIELD_END.finditer(text)), words)
 
 
 def list_item_starts(text: str, words: Sequence[tuple[int, int]], *, lines: bool) -> list[int]:

@@ -6,13 +6,16 @@ import regex
 
 from ..documents import Entity
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_LETTER = rf"[\p{{L}}--[{_UNSPACED}]]"
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTER = rf"[\p{{L}}--[{UNSPACED}]]"
 _FLAG = r"\p{Regional_Indicator}{1,2}\p{Grapheme_Extend}*"  # \X would count back to the start of a run of flags.
+_HIDDEN = "\xad\u2060"  # A soft hyphen and a word joiner only tell a typesetter where a line may break.
+_LETTERS = rf"{_LETTER}[{_LETTER}\p{{M}}]*"
 _WORD = regex.compile(
-    rf"{_LETTER}[{_LETTER}\p{{M}}]*|\p{{N}}[\p{{N}}\p{{M}}]*|{_FLAG}|(?![\s\p{{Cc}}\p{{Cf}}\p{{Cs}}])\X", regex.VERSION1
+    rf"{_LETTERS}(?:[{_HIDDEN}]+{_LETTERS})*|\p{{N}}[\p{{N}}\p{{M}}]*|{_FLAG}|(?![\s\p{{Cc}}\p{{Cf}}\p{{Cs}}])\X",
+    regex.VERSION1,
 )
-_UNSPACED_START = regex.compile(rf"[{_UNSPACED}]")
+_UNSPACED_START = regex.compile(rf"[{UNSPACED}]")
 
 
 def split_words(text: str) -> list[tuple[int, int]]:
@@ -21,6 +24,11 @@ def split_words(text: str) -> list[tuple[int, int]]:
     So `250ml`, `Oslo-based` and `Ida's` come apart, and a script without spaces is cut at every character.
     """
     return [match.span() for match in _WORD.finditer(text)]
+
+
+def as_read(word: str) -> str:
+    """The word without its soft hyphens."""
+    return word if word.isascii() else word.translate(dict.fromkeys(map(ord, _HIDDEN)))
 
 
 def is_unspaced(word: str) -> bool:

@@ -3,12 +3,14 @@
 import json
 from bisect import bisect_left
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import accumulate, pairwise
 
 from tokenizers import Tokenizer, pre_tokenizers
 from transformers import PreTrainedTokenizerBase
 
-from ..data.words import split_words
+from ..data.sentences import field_starts
+from ..data.words import as_read, split_words
 from ..errors import ModelError
 
 MAX_WORD_TOKENS = 16
@@ -38,7 +40,7 @@ class WordTokenizer:
         """Each word's offsets, and its 1 to `MAX_WORD_TOKENS` ids. `spaced` puts a space before the first word."""
         offsets = split_words(text)
         ends = [-1 if spaced else 0, *(end for _, end in offsets)]
-        pieces = [" " * (start > before) + text[start:end] for (start, end), before in zip(offsets, ends, strict=False)]
+        pieces = [" " * (a > before) + as_read(text[a:b]) for (a, b), before in zip(offsets, ends, strict=False)]
         known = {piece: self._backend.encode(piece, add_special_tokens=False).ids for piece in set(pieces)}
         return offsets, [tuple(known[piece][:MAX_WORD_TOKENS] or [self._unknown]) for piece in pieces]
 
@@ -58,7 +60,7 @@ class NativeWordTokenizer(WordTokenizer):
         apart = [n for n in range(len(offsets)) if not n or offsets[n - 1][1] != offsets[n][0]]
         for first, stop in pairwise([*apart, len(offsets)]):
             if stop - first > 1:
-                pieces = [text[start:end] for start, end in offsets[first:stop]]
+                pieces = [as_read(text[start:end]) for start, end in offsets[first:stop]]
                 pieces[0] = " " * (spaced or offsets[first][0] > 0) + pieces[0]
                 tokens[first:stop] = self._together(pieces) or tokens[first:stop]
         return offsets, tokens
@@ -72,3 +74,21 @@ class NativeWordTokenizer(WordTokenizer):
                 return None
             words[word].append(token)
         return [tuple(word[:MAX_WORD_TOKENS]) for word in words] if all(words) else None
+
+
+class FieldWordTokenizer(NativeWordTokenizer):
+    """Shows a comma where only layout parts two names, as in a table or a list.
+
+    A checkpoint has learned from sentences, and its tokens keep no trace of a tab or a line break.
+    """
+
+    def words(self, text: str, *, spaced: bool = True) -> tuple[list[tuple[int, int]], list[tuple[int, ...]]]:
+        offsets, tokens = super().words(text, spaced=spaced)
+        for word in field_starts(text, offsets):
+            if text[offsets[word - 1][0]].isalnum():
+                tokens[word - 1] += self._comma
+        return offsets, tokens
+
+    @cached_property
+    def _comma(self) -> tuple[int, ...]:
+        return self.ids(",")

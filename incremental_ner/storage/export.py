@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from transformers.utils import cached_file
-
 from ..backbone import Backbone
 from ..errors import ModelError
 from ..files import write_errors
@@ -49,8 +47,7 @@ def _with_backbone(origins: Sequence[Origin], history: History, folder: Path) ->
     copy_steps(origins, folder, history)
     if not any(name.startswith("adapter") for name in history.steps[-1].weights):
         return
-    backbone, inside = history.backbone, folder / OWN_BACKBONE
-    source = Path(cached_file(backbone.name, "config.json", revision=backbone.revision)).parent
+    source, inside = history.backbone.folder(), folder / OWN_BACKBONE
     weights = [*source.glob("*.safetensors")] or [*source.glob("pytorch_model*.bin")]
     inside.mkdir()
     for file in [*weights, *(path for path in source.iterdir() if path.suffix in _CONFIGS_AND_VOCABULARIES)]:

@@ -7,7 +7,7 @@ from incremental_ner import Span, Window
 from incremental_ner.data.words import split_words
 from incremental_ner.methods.tagger.codec import TaggerCodec
 from incremental_ner.methods.tagger.tags import TagSet
-from incremental_ner.methods.tokens import NativeWordTokenizer
+from incremental_ner.methods.tokens import FieldWordTokenizer, NativeWordTokenizer
 from tests import tiny
 
 TAGS = TagSet(["O", "B-old", "I-old", "B-new", "I-new"])
@@ -62,6 +62,21 @@ def test_rehearsal_teaches_a_new_types_absence_only_inside_a_sure_entity():
         ("O'Neil’s", [1, 0, 0, 0, 0], ["O'Neil"]),
         ("anti-Oslo", [0, 0, 1], []),
         ("在北京了", [0, 1, 2, 0], ["北京"]),
+        ("<p>Ida Omar</p>", [0, 0, 0, 1, 2, 0, 0, 0, 0], ["Ida Omar"]),
+        ("winner—Ida—left", [0, 0, 1, 0, 0], ["Ida"]),
+        ("Oslo--Lima", [1, 0, 0, 1], ["Oslo", "Lima"]),
+        ("Oslo/Lima", [1, 0, 1], ["Oslo", "Lima"]),
+        ("Ida,Omar", [1, 0, 1], ["Ida", "Omar"]),
+        ("Oslo.Ida", [1, 0, 1], ["Oslo", "Ida"]),
+        ("left(Oslo)", [0, 0, 1, 0], ["Oslo"]),
+        ("Ida'll", [1, 0, 0], ["Ida"]),
+        ("Dr.Omar", [0, 0, 1], ["Omar"]),
+        ("U.S.-based", [1, 0, 0, 0, 0, 0], ["U.S.-based"]),
+        ("AT&T", [1, 0, 0], ["AT&T"]),
+        ("1,000", [1, 0, 0], ["1,000"]),
+        ("ida@oslo.no.", [1, 0, 0, 0, 0, 0], ["ida@oslo.no"]),
+        ("(ftp://a.no/b).", [0, 1, *[0] * 10], ["ftp://a.no/b"]),
+        ("Ber\xadgen", [1], ["Ber\xadgen"]),
         ("250ml", [3, 0], ["250"]),
         ("Oslo-250", [1, 0, 3], ["Oslo-", "250"]),
     ],
@@ -113,6 +128,23 @@ def test_touching_words_keep_the_tokenizers_own_tokens(family):
     words = NativeWordTokenizer(tokenizer).words(text)[1]
     assert len(words) == 8
     assert [token for word in words for token in word] == tokenizer(text, add_special_tokens=False).input_ids
+
+
+@pytest.mark.parametrize(
+    ("text", "read_as"),
+    [
+        ("Ida\tOslo\nwe saw\tLima\nOmar", "Ida, Oslo, we saw, Lima, Omar"),
+        ("Text:\r\nIda van Omar\r\nLena", "Text: Ida van Omar, Lena"),
+        ("we left\n\nIda", "we left, Ida"),
+        ("we saw Ida\nOmar in Oslo", "we saw Ida Omar in Oslo"),
+        ("\twe saw Ida\n\tOmar in Oslo", "we saw Ida Omar in Oslo"),
+        ("we saw Os\xadlo", "we saw Oslo"),
+    ],
+)
+def test_a_checkpoint_reads_layout_as_a_sentence_would_have_it(text, read_as):
+    tokenizer = tiny.bert_tokenizer()
+    words = FieldWordTokenizer(tokenizer).words(text)[1]
+    assert [token for word in words for token in word] == tokenizer(read_as, add_special_tokens=False).input_ids
 
 
 @torch.no_grad()

@@ -1,17 +1,34 @@
-"""Reading a checkpoint that learned from words cut at spaces.
+"""Reading a checkpoint that learned from a corpus's words, which are larger than ours.
 
 It has learned a tag for the first piece of `KX-40` or `U.S.`, and what it says of the other pieces is noise. So for the
-types that it came with, those pieces go with the first.
+types that it came with, those pieces go with the first. `London/Paris` and `Ann,Bob` are several words in a corpus too.
 """
 
 from collections.abc import Collection, Sequence
 from enum import Enum
-from itertools import groupby
 
-from ...data.sentences import is_abbreviation
+import regex
+
+from ...data.sentences import ABBREVIATION
 from ...data.windows import Window
-from ...data.words import is_unspaced
+from ...data.words import UNSPACED, is_unspaced
 from .tags import OUTSIDE
+
+_PIECE = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]++"
+_CLITIC = r"['’](?i:s|d|m|ll|re|ve)\b"
+_LINKS = (
+    r"[-‐‑&_@\xad\u200c\u200d\u2060]",  # Oslo-based, AT&T, and joiners that cannot be seen
+    rf"(?!{_CLITIC})['’]",  # O'Neil
+    rf"(?<={ABBREVIATION})\.-?",  # U.S.-based
+    r"\.(?=[\p{Ll}\p{N}])",  # example.com, 2.5
+    r"(?<=\p{N})[,:](?=\p{N})|/(?=\p{N})",  # 1,000, 10:30, KX/40
+)
+_ADDRESS = r"""[a-z]{2,9}://[^\s<>()\[\]"|]*(?<![.,;:!?'*_`])"""
+_COMPOUND = regex.compile(
+    rf"{_ADDRESS}|{_PIECE}(?:(?:{'|'.join(_LINKS)}){_PIECE})*+(?:(?<={ABBREVIATION})\.)?", regex.VERSION1
+)
+_PREFIXED = regex.compile(r"(?<=[.'’])\p{Lu}\p{Ll}")
+_CLITIC_START = regex.compile(_CLITIC)
 
 
 class Joint(Enum):
@@ -19,6 +36,7 @@ class Joint(Enum):
 
     FREE = "not at all"
     LOOSE = "punctuation at the end, which counts only if the model takes it for part of an entity"
+    PREFIXED = "the name in O'Neil or Dr.Marsh, which stands alone unless its prefix is an entity"
     TIGHT = "a piece of the same word"
 
 
@@ -26,7 +44,11 @@ def followers(window: Window, rows: Sequence[int], inherited: Collection[int]) -
     """For each word, whether it goes with the one before, whatever its own row. `inherited` are rows too, with O."""
     follows, leader = [], OUTSIDE
     for joint, row in zip(joints(window), rows, strict=True):
-        bound = joint is Joint.TIGHT or (joint is Joint.LOOSE and (row != OUTSIDE or leader == OUTSIDE))
+        bound = (
+            joint is Joint.TIGHT
+            or (joint is Joint.PREFIXED and leader != OUTSIDE)
+            or (joint is Joint.LOOSE and (row != OUTSIDE or leader == OUTSIDE))
+        )
         follows.append(bound and row in inherited and leader in inherited)
         leader = leader if follows[-1] else row
     return follows
@@ -34,27 +56,21 @@ def followers(window: Window, rows: Sequence[int], inherited: Collection[int]) -
 
 def joints(window: Window) -> list[Joint]:
     """A window that was not cut from a text has none."""
-    if not window.text:
+    if not window.text or not window.offsets:
         return [Joint.FREE] * len(window.offsets)
-    words = [window.text[start:end] for start, end in window.offsets]
-    runs, run = [], 0
-    for number, (start, _) in enumerate(window.offsets):
-        apart = not number or window.offsets[number - 1][1] != start
-        runs.append(run := run + (apart or is_unspaced(words[number]) or is_unspaced(words[number - 1])))
-    pieces = ([word for _, word in group] for _, group in groupby(zip(runs, words, strict=True), lambda pair: pair[0]))
-    return [joint for group in pieces for joint in _within(group)]
-
-
-def _within(pieces: Sequence[str]) -> list[Joint]:
-    solid = [number for number, piece in enumerate(pieces) if piece[0].isalnum()]
-    if len(pieces) == 1 or not solid:
-        return [Joint.FREE] * len(pieces)
-    first, last = solid[0], solid[-1]
-    if last - first >= 2 and pieces[last] in ("s", "S") and pieces[last - 1] in ("'", "’"):
-        return [*_within_word(pieces[: last - 1], first, solid[-2]), *[Joint.FREE] * (len(pieces) - last + 1)]
-    return _within_word(pieces, first, last)
-
-
-def _within_word(pieces: Sequence[str], first: int, last: int) -> list[Joint]:
-    last += "".join(pieces[last + 1 : last + 2]) == "." and is_abbreviation(pieces[last])
-    return [Joint.FREE if n <= first else Joint.TIGHT if n <= last else Joint.LOOSE for n in range(len(pieces))]
+    text, found = window.text, []
+    compounds = (match.span() for match in _COMPOUND.finditer(text, window.offsets[0][0], window.offsets[-1][1]))
+    compound, trailing = next(compounds, None), None
+    for start, end in window.offsets:
+        while compound and compound[1] <= start:
+            compound = next(compounds, None)
+        if compound and compound[0] <= start:
+            inner = Joint.PREFIXED if _PREFIXED.match(text, start) else Joint.TIGHT
+            found.append(inner if start > compound[0] else Joint.FREE)
+            trailing = end
+        elif start == trailing and not is_unspaced(text[start]) and not _CLITIC_START.match(text, start):
+            found.append(Joint.LOOSE)
+            trailing = end
+        else:
+            found.append(Joint.FREE)
+    return found

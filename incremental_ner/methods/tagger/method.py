@@ -26,11 +26,12 @@ from ..adapters import TuningOptions, load_adapter, save_adapter
 from ..base import Method, Rescorer, Target
 from ..decoding.greedy import CPU_ENCODER_TOKENS
 from ..decoding.projection import fast_projections
-from ..tokens import NativeWordTokenizer
+from ..tokens import FieldWordTokenizer, NativeWordTokenizer
 from .codec import Probabilities, TaggerCodec
 from .modeling import (
     NEW_ROW_BIAS,
     UNUSED_ROW_BIAS,
+    check_loaded,
     classifier_from,
     head_name,
     lower_weights,
@@ -77,6 +78,8 @@ class TaggerMethod(Method):
         ids, special = probe["input_ids"], probe["special_tokens_mask"]
         before, after = ids[: special.index(0)], ids[len(ids) - special[::-1].index(0) :]
         inherited = model.config.inherited_types
+        if inherited:
+            self.words = FieldWordTokenizer(tokenizer)
         by_path = self.options.decoding == "path" or (self.options.decoding == "auto" and not inherited)
         own = [label for label in tags.labels if label not in inherited]  # A checkpoint's entities may begin with I.
         self.codec = TaggerCodec(tags, before, after, inherited, tags.beginnings(own) if by_path else {})
@@ -122,6 +125,7 @@ class TaggerMethod(Method):
         config, tokenizer = backbone.config(), _tokenizer(backbone)
         tags, rows = inherited_tags(config, options.checkpoint_tags)
         model = classifier_from(backbone, config)
+        check_loaded(model, with_head=bool(rows))
         own = getattr(config, "inherited_types", tags.labels)  # A model that we exported says which they are.
         model.config.inherited_types = [label for label in own if label in tags.labels]
         with repeatable():

@@ -38,6 +38,19 @@ def classifier_from(backbone: Backbone, config: Any) -> Any:
         logging.set_verbosity(verbosity)
 
 
+def check_loaded(model: Any, *, with_head: bool) -> None:
+    """A weight that the file lacks, or has under another name, is left random. No tag depends on a pooler."""
+    encoder = f"{model.base_model_prefix}."
+    needed = [
+        name for name in model.missing_weights if (with_head or name.startswith(encoder)) and "pooler" not in name
+    ]
+    if needed:
+        raise ModelError(
+            f"{model.name_or_path} has no weight called {needed[0]}, which {type(model).__name__} needs. It may come "
+            "from a class of its authors' own. Rename its weights to that class's, and save it again."
+        )
+
+
 def head_name(model: Any) -> str:
     inside = set(model.base_model.modules())
     names = [name for name, module in model.named_modules() if type(module) is nn.Linear and module not in inside]
@@ -73,6 +86,8 @@ def set_tags(model: Any, tags: TagSet, *, kept: Sequence[int], bias: float, nois
     head = nn.Linear(old.in_features, len(rows), device="meta")
     head.weight, head.bias = nn.Parameter(weight), nn.Parameter(biases)
     model.set_submodule(name, head)
+    if hasattr(model.config, "token_classification_bias"):  # Or a reloaded head would have no place for its bias.
+        model.config.token_classification_bias = True
     name_rows(model, tags.names)
 
 
