@@ -1,6 +1,7 @@
 """Settings that come from Python have had no parser to check their types."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from types import UnionType
 from typing import Any, get_args, get_type_hints
@@ -18,6 +19,20 @@ def check_types(settings: Any, names: Iterable[str]) -> None:
         value = getattr(settings, name)
         if all(kind in _KINDS for kind in kinds) and not isinstance(value, tuple(_KINDS[kind] for kind in kinds)):
             raise SettingsError(f"{name} is {value!r}, but must be of the type {kinds[0].__name__}.")
+        if isinstance(value, float) and not math.isfinite(value):
+            raise SettingsError(f"{name} is {value}, but must be a finite number.")
+
+
+def plain_numbers(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """NumPy's scalars, as a grid search gives them, become Python's, which JSON can hold."""
+    scalars = {name: value.item() for name, value in settings.items() if getattr(value, "ndim", None) == 0}
+    inner = {name: plain_numbers(value) for name, value in settings.items() if isinstance(value, Mapping)}
+    return {**settings, **scalars, **inner}
+
+
+def check_seed(seed: int) -> None:
+    if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**32:
+        raise SettingsError(f"seed is {seed!r}, but must be a whole number from 0 to {2**32 - 1}.")
 
 
 def check_min_score(min_score: float) -> None:

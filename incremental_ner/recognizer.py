@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
 
 from .backbone import Backbone
-from .checks import check_min_score
+from .checks import check_min_score, plain_numbers
 from .data.rows import as_documents
 from .devices import choose_device, choose_dtype
 from .documents import Document, Entity
@@ -24,7 +23,9 @@ from .storage.folder import ModelFolder, Origin, copy_steps, history_in
 from .storage.history import MANIFEST, History
 from .storage.hub import is_plain_classifier, locate
 from .storage.publishing import push
+from .storage.scratch import ScratchFolder
 from .storage.weights import add_step, load_last_step
+from .training.isolation import isolated
 from .training.lesson import Lesson, Request
 
 Device = str | torch.device | None
@@ -47,7 +48,7 @@ class IncrementalNER:
     def __init__(self, history: History, folder: Path | Origin, *, device: Device = None, dtype: DType = None) -> None:
         self._device = choose_device(device)
         self._dtype = None if dtype is None else choose_dtype(dtype)
-        self._unsaved: TemporaryDirectory[str] | None = None
+        self._unsaved: ScratchFolder | None = None
         self._open(history, ModelFolder(folder.absolute()) if isinstance(folder, Path) else folder)
 
     @classmethod
@@ -59,6 +60,9 @@ class IncrementalNER:
         revision: str | None = None,
         device: Device = None,
         dtype: DType = None,
+        token: Token = None,
+        cache_dir: str | Path | None = None,
+        local_files_only: bool = False,
         **options: Any,
     ) -> "IncrementalNER":
         """A new model. T5 takes `prefix`, BART `pointer` and an encoder `tagger`; `options` are the method's.
@@ -67,9 +71,11 @@ class IncrementalNER:
         """
         if Path(backbone, MANIFEST).exists():
             raise ModelError(f"{backbone} is a saved model, not a backbone. Open it with from_pretrained.")
-        pinned = Backbone.pinned(backbone, revision)
+        pinned = Backbone.pinned(
+            backbone, revision, token=token, cache_dir=cache_dir, local_files_only=local_files_only
+        )
         chosen = method_for_backbone(pinned.config(), method)
-        history = History(chosen.name, pinned, asdict(chosen.make_options(options)))
+        history = History(chosen.name, pinned, asdict(chosen.make_options(plain_numbers(options))))
         return cls(history, Path(), device=device, dtype=dtype)
 
     @classmethod
@@ -91,26 +97,25 @@ class IncrementalNER:
         `backbone` says where a moved one now is. From the Hub, only that step is downloaded. A plain token classifier
         opens as a `tagger` of one step.
         """
-        download: dict[str, Any] = {
-            "revision": revision,
-            "token": token,
-            "cache_dir": cache_dir,
-            "local_files_only": local_files_only,
-        }
+        access: dict[str, Any] = {"token": token, "cache_dir": cache_dir, "local_files_only": local_files_only}
         try:
-            origin = locate(folder, **download)
+            origin = locate(folder, revision=revision, **access)
             history = origin.history()
         except ModelError:
-            if step not in (None, 1) or not is_plain_classifier(folder, **download):
+            if step not in (None, 1) or not is_plain_classifier(folder, revision=revision, **access):
                 raise
-            return cls.from_backbone(folder, revision=revision, device=device, dtype=dtype)
+            return cls.from_backbone(folder, revision=revision, device=device, dtype=dtype, **access)
         history = history if step is None else history.at(step, name=folder)
-        found = history.backbone if backbone is None else Backbone.pinned(backbone)
+        found = replace(history.backbone, access=access) if backbone is None else Backbone.pinned(backbone, **access)
         return cls(replace(history, backbone=found), origin, device=device, dtype=dtype)
 
     def __repr__(self) -> str:
         step = len(self._history.steps) or int(bool(self.labels))
         return f"<IncrementalNER {self._history.method}, step {step}, labels={self.labels}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy puts the steps that it goes on to learn into a folder of its own."""
+        return {**self.__dict__, "_unsaved": None}
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -178,7 +183,7 @@ class IncrementalNER:
             lesson = Lesson.of(request, known=self.labels)
             if self._history.steps or (there is not None and there.steps):
                 copy_steps(self._origins, folder, self._history)
-            return self._learn(lesson, folder, resumable=True)
+            return self._learn(lesson, ModelFolder(folder), resumable=True)
 
     def predict(self, text: str, *, min_score: float = 0.0) -> list[Entity]:
         """The entities in one text, sorted by start."""
@@ -242,21 +247,22 @@ class IncrementalNER:
         keywords = {"private": private, "token": token, "commit_message": commit_message, "force": force}
         return push(self._origins, self._history, repo_id, **keywords)  # type: ignore[arg-type]
 
-    def _learn(self, lesson: Lesson, folder: Path, *, resumable: bool) -> dict[str, Any]:
+    def _learn(self, lesson: Lesson, folder: ModelFolder, *, resumable: bool) -> dict[str, Any]:
         learner = Learner(self._history, self._method, self._as_saved, self._device, self._dtype)
-        self._history, self._method, result = learner.learn(lesson, folder, resumable=resumable)
-        self._origins = [*self._origins, ModelFolder(folder)]
+        with isolated():
+            self._history, self._method, result = learner.learn(lesson, folder.path, resumable=resumable)
+        self._origins = [*self._origins, folder]
         return result
 
-    def _scratch(self) -> Path:
-        self._unsaved = self._unsaved or TemporaryDirectory(prefix="incremental-ner-")
-        return Path(self._unsaved.name)
+    def _scratch(self) -> ScratchFolder:
+        self._unsaved = self._unsaved or ScratchFolder()
+        return self._unsaved
 
     def _adopt(self) -> None:
         """Write a checkpoint's own types as step 1. That waits until now, because prediction needs no files."""
         if self.labels and not self._history.steps:
-            self._history = add_step(self._scratch(), self._history, self._as_saved(), {"inherited": True})
-            self._origins = [ModelFolder(self._scratch())]
+            self._history = add_step(self._scratch().path, self._history, self._as_saved(), {"inherited": True})
+            self._origins = [self._scratch()]
 
     def _open(self, history: History, origin: Origin) -> None:
         method = load_last_step(origin.fetch(history.steps[-1]) if history.steps else Path(), history)

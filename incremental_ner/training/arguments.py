@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from transformers import Seq2SeqTrainingArguments
 
-from ..checks import check_types
+from ..checks import check_seed, check_types
 from ..errors import SettingsError
 from ..methods import Method
 
@@ -67,6 +67,7 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
 
     def __post_init__(self) -> None:
         check_types(self, [*IncrementalTrainingArguments.__annotations__, *_POSITIVE])
+        check_seed(self.seed)
         if isinstance(self.confidence_thresholds, str):
             self.confidence_thresholds = _parse_thresholds(self.confidence_thresholds)
         for value in [self.confidence_threshold, *self.deltas.values()]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from ..checks import check_max_forgetting
+from ..checks import check_max_forgetting, check_seed, plain_numbers
 from ..data.rows import as_documents
 from ..data.words import on_word_boundaries
 from ..documents import Document, labels_in
@@ -41,7 +41,9 @@ class Request:
         check: Iterable[str | Document] | None = None,
         **settings: Any,
     ) -> "Request":
+        settings = plain_numbers(settings)
         check_max_forgetting(settings.get("max_forgetting"))
+        check_seed(settings["seed"])
         return cls(
             as_documents(documents),
             dev=None if dev is None else as_documents(dev),

@@ -93,10 +93,14 @@ def train_step(
         discard_unfinished_checkpoints(Path(arguments.output_dir))
     trainer.accelerator.wait_for_everyone()
     checkpoint = get_last_checkpoint(arguments.output_dir)
+    trainers_log = logging.getLogger("transformers.trainer_utils")
     if checkpoint and quiet:
         logger.warning("Resuming an unfinished step after update %s.", checkpoint.rpartition("-")[2])
-        logging.getLogger("transformers.trainer_utils").addFilter(_is_not_about_shares)
-    trainer.train(resume_from_checkpoint=checkpoint)
+        trainers_log.addFilter(_is_not_about_shares)
+    try:
+        trainer.train(resume_from_checkpoint=checkpoint)
+    finally:
+        trainers_log.removeFilter(_is_not_about_shares)
     if not all(weight.isfinite().all() for weight in student.model.parameters() if weight.requires_grad):
         raise TrainingError("The last update left weights that are not finite. Lower the learning rate.")
     assert trainer.data_report is not None

@@ -16,8 +16,6 @@ _SEPARATORS = ",;\t|"
 _GROUP_NAME = re.compile(r"(sent|sentence|doc|document|text|example)( ?(id|idx|no|nr|num|number|index))?|id")
 _ROWS_ABOVE_HEADER = 50
 
-csv.field_size_limit(max(csv.field_size_limit(), LINE_CHARACTERS))
-
 
 def looks_like_table(source: Source) -> bool:
     """Whether it has a header that CoNLL's reader would get wrong: with a sentence column, or without tabs."""
@@ -91,7 +89,7 @@ def _header(source: Source, fits: Callable[[list[str]], bool]) -> tuple[str, Row
     lines, found = source.start().split("\n"), []
     for separator in _SEPARATORS:
         for number, line in enumerate(islice(lines, _ROWS_ABOVE_HEADER), start=1):
-            if fits(cells := next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])):
+            if fits(cells := _next_cells(csv.reader([line], delimiter=separator, skipinitialspace=True)) or []):
                 found.append((separator, Row(number, cells)))
                 break
     return min(found, key=lambda pair: (pair[1].line, -len(pair[1].cells)), default=None)
@@ -121,11 +119,20 @@ def _rows(source: Source, separator: str) -> Iterator[Row]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, quoting=quoting, strict=True)  # type: ignore[arg-type]
     line = 1
     try:
-        for cells in reader:
+        while (cells := _next_cells(reader)) is not None:
             yield Row(line, cells)
             line = reader.line_num + 1
     except csv.Error as error:
         raise source.error(f"line {line}", f'not CSV ({error}). Write a lone quotation mark as """".') from None
+
+
+def _next_cells(reader: Iterator[list[str]]) -> list[str] | None:
+    """The limit on a cell's size is the whole process's, so it is raised only while a row is read."""
+    callers = csv.field_size_limit(LINE_CHARACTERS)
+    try:
+        return next(reader, None)
+    finally:
+        csv.field_size_limit(callers)
 
 
 def _group_columns(names: Sequence[str], *, but: Sequence[int]) -> list[int]:
