@@ -5,6 +5,7 @@ root too, where `PeftModel.from_pretrained` and its like look for them. They are
 """
 
 import logging
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,13 @@ from .hub import hub_errors
 from .integrity import verify
 
 logger = logging.getLogger(__name__)
+
+# Another model's files at the root. Each branch would inherit them, and transformers would load them beside a step's.
+_MODEL_FILE = re.compile(
+    r"(\w+_)?model(-\d+-of-\d+)?\.(safetensors|bin|h5|msgpack)(\.index\.json)?"
+    r"|(spiece|spm|sentencepiece\.bpe|tokenizer)\.model|(vocab|merges)\.txt"
+    r"|(adapter_config|generation_config|tokenizer|tokenizer_config|special_tokens_map|added_tokens|vocab)\.json"
+)
 
 
 def push(
@@ -39,6 +47,11 @@ def push(
     with hub_errors(f"{repo_id} cannot be pushed to"):
         address = api.create_repo(repo_id, private=private, exist_ok=True)
         repository = _Repository(api, address.repo_id, card=origins[-1].card())
+        if private and not repository.private:
+            raise ModelError(
+                f"{repo_id} exists and is public, so nothing was uploaded. Make it private in its settings on the Hub, "
+                "or choose another name."
+            )
         published = repository.published(force=force) or history.until(0)
         shared = history.shared_steps(published)
         if (replaced := published.steps[shared:]) and not force:
@@ -56,7 +69,7 @@ def push(
         history = replace(history, steps=tuple(steps))
         if history.backbone.is_local and any("adapter" in name for name in uploads):
             logger.warning("The backbone is a folder on this machine. Others need a copy of it to open the model.")
-        if uploads or replaced:
+        if uploads or replaced or repository.other_model():
             repository.update_main(history, uploads, replaced, commit_message or f"Publish step {len(steps)}")
         for step in (step for step in steps if step.weights):
             repository.give_a_branch(history.until(step.step))
@@ -69,16 +82,16 @@ class _Repository:
     def __init__(self, api: HfApi, name: str, *, card: str) -> None:
         info = api.model_info(name)
         self._api, self._name, self._head = api, name, info.sha
+        self.private = bool(info.private)
         self._paths = {file.rfilename for file in info.siblings or []}
         self._branches = {branch.name for branch in api.list_repo_refs(name).branches}
         self._card = self._download(CARD).read_text(encoding="utf-8") if CARD in self._paths else card
 
     def published(self, *, force: bool) -> History | None:
-        if MANIFEST in self._paths:
-            return History.read(self._download(MANIFEST).parent)
-        if {"config.json", "adapter_config.json"} & self._paths and not force:
+        ours = MANIFEST in self._paths
+        if (self.other_model() or ("config.json" in self._paths and not ours)) and not force:
             raise ModelError(f"{self._name} holds another model. Choose another name, or pass force=True.")
-        return None
+        return History.read(self._download(MANIFEST).parent) if ours else None
 
     def update_main(
         self, history: History, uploads: Mapping[str, Path], replaced: Sequence[Step], message: str
@@ -88,6 +101,7 @@ class _Repository:
             self._api.delete_branch(self._name, branch=branch)
             self._branches.remove(branch)
         stale = {path for step in replaced for path in self._paths_of(step)} - uploads.keys()
+        stale |= self.other_model()
         operations: list[CommitOperation] = [CommitOperationDelete(path) for path in sorted(stale)]
         operations += [CommitOperationAdd(path, file) for path, file in uploads.items()]
         operations += [*self._index(history), _text("config.json", json_text(CONFIG))]
@@ -109,6 +123,9 @@ class _Repository:
 
     def _download(self, path: str) -> Path:
         return Path(self._api.hf_hub_download(self._name, path, revision=self._head))
+
+    def other_model(self) -> set[str]:
+        return {path for path in self._paths if _MODEL_FILE.fullmatch(path)}
 
     def _paths_of(self, step: Step) -> list[str]:
         return sorted(path for path in self._paths if path.startswith(f"{step.folder_name}/"))

@@ -106,6 +106,7 @@ class Handler(BaseHTTPRequestHandler):
     def revision(self, name, repository, revision, _):
         return {
             "id": name,
+            "private": bool(repository.private),
             "sha": repository.sha(revision),
             "siblings": [{"rfilename": p} for p in repository.files(revision)],
         }

@@ -117,3 +117,42 @@ def test_a_lone_adapter_pushes_itself(hub, t5):
     loaded = PeftModel.from_pretrained(AutoModelForSeq2SeqLM.from_pretrained(t5), "me/adapter")
     inputs = {"input_ids": torch.tensor([[5, 6, 1]]), "decoder_input_ids": torch.tensor([[0, 7]])}
     torch.testing.assert_close(loaded(**inputs).logits, adapter(**inputs).logits)
+
+
+def test_a_private_push_into_a_public_repository_uploads_nothing(hub, learned):
+    HfApi().create_repo("me/model")
+    with pytest.raises(IncrementalNERError, match="exists and is public"):
+        learned[0].push_to_hub("me/model", private=True, token=TOKEN)
+    assert hub.offered == []
+    hub.repositories["me/model"].private = True
+    learned[0].push_to_hub("me/model", private=True, token=TOKEN)
+    assert "step-2/model.safetensors" in hub.offered
+
+
+def test_force_removes_another_models_files_and_keeps_the_rest(hub, t5, learned):
+    HfApi().create_repo("me/model")
+    HfApi().upload_folder(repo_id="me/model", folder_path=t5)
+    for name in ("adapter_config.json", "adapter_model.safetensors", "LICENSE", "notes.bin"):
+        HfApi().upload_file(path_or_fileobj=b"{}", path_in_repo=name, repo_id="me/model")
+    learned[0].push_to_hub("me/model", force=True)
+    root = {path for path in hub.repositories["me/model"].files("main") if "/" not in path}
+    assert root == {"LICENSE", "notes.bin", "README.md", "config.json", "incremental_ner.json"}
+    assert PointerBartForEntityTriplets.from_pretrained("me/model", revision="step-1").config.entity_types == ["person"]
+
+
+@pytest.mark.parametrize("adapter", [False, True])
+def test_the_token_and_the_cache_reach_a_plain_classifier_and_a_backbone(hub, classifier, t5, adapter, tmp_path):
+    HfApi().create_repo(name := "me/theirs", private=True)
+    HfApi(token=TOKEN).upload_folder(repo_id=name, folder_path=t5 if adapter else classifier)
+    if adapter:
+        ner = IncrementalNER.from_backbone(name, token=TOKEN, cache_dir=tmp_path / "first", prefix_hidden_size=8)
+        ner.learn(labelled("person", 8), epochs=1, save_to=(name := tmp_path / "model"), **QUICK)
+        ner.export(tmp_path / "export")
+        assert not any(TOKEN in path.read_text() for path in name.rglob("*.json"))
+    cache = tmp_path / "cache"
+    with pytest.raises(IncrementalNERError):
+        IncrementalNER.from_pretrained(name, token=TOKEN, cache_dir=cache, local_files_only=True)
+    online = IncrementalNER.from_pretrained(name, token=TOKEN, cache_dir=cache)
+    assert [*cache.glob("*theirs/snapshots/*/model.safetensors")]
+    hub.refuse = "."
+    assert IncrementalNER.from_pretrained(name, cache_dir=cache, local_files_only=True).labels == online.labels
