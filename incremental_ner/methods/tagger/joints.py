@@ -17,7 +17,9 @@ from .tags import OUTSIDE
 _PIECE = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]++"
 _CLITIC = r"['’](?i:s|d|m|ll|re|ve)\b"
 _LINKS = (
-    r"[-‐‑&_@\xad\u200c\u200d\u2060]",  # Oslo-based, AT&T, and joiners that cannot be seen
+    r"[-‐‑](?:\r?\n)?",  # Oslo-based, also when it is wrapped
+    r"[_@\xad\u200c\u200d\u2060]",  # ida@oslo.no, and joiners that cannot be seen
+    r"&amp;|&(?![a-z]{2,8};)",  # AT&T, also as HTML has it, but no other escape
     rf"(?!{_CLITIC})['’]",  # O'Neil
     rf"(?<={ABBREVIATION})\.-?",  # U.S.-based
     r"\.(?=[\p{Ll}\p{N}])",  # example.com, 2.5
@@ -52,6 +54,12 @@ def followers(window: Window, rows: Sequence[int], inherited: Collection[int]) -
         follows.append(bound and row in inherited and leader in inherited)
         leader = leader if follows[-1] else row
     return follows
+
+
+def follows_a_tab(window: Window, word: int) -> bool:
+    """Whether the word starts a further cell of a table's row."""
+    gap = window.text[window.offsets[word - 1][1] : window.offsets[word][0]] if word else ""
+    return "\t" in gap and "\n" not in gap
 
 
 def joints(window: Window) -> list[Joint]:
