@@ -13,6 +13,7 @@ import pytest
 import torch
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState
+from transformers import AutoModel
 
 from incremental_ner import IncrementalNER, IncrementalNERError, read_documents, read_history
 from tests.tiny import QUICK, labelled
@@ -100,3 +101,12 @@ def test_a_number_that_cannot_work_is_refused(bert, setting, message):
 
 def test_the_command_gives_its_version(run):
     assert run("--version")[:2] == (0, f"incremental-ner {version('incremental-ner')}\n")
+
+
+def test_loading_and_saving_print_no_progress_bar(classifier, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("transformers.utils.logging._tqdm_active", True)
+    IncrementalNER.from_backbone(classifier).save_pretrained(tmp_path / "model")
+    IncrementalNER.from_pretrained(tmp_path / "model").export(tmp_path / "plain")
+    assert capsys.readouterr().err == ""
+    AutoModel.from_pretrained(classifier)
+    assert "Loading weights" in capsys.readouterr().err

@@ -1,6 +1,7 @@
 """The `incremental-ner` command. Each command parses, calls and prints, and imports torch only if it runs a model."""
 
 import logging
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -48,19 +49,34 @@ def main(arguments: Sequence[str] | None = None) -> None:
     logger, warnings = logging.getLogger("incremental_ner"), Warnings()
     logger.addHandler(warnings)
     try:
-        app(arguments, prog_name="incremental-ner")
+        _run_and_flush(arguments)
     except StepRefusedError as refusal:
         say(str(refusal))
         sys.exit(3)
     except IncrementalNERError as error:
         say(f"Error: {error}")
         sys.exit(2)
+    except BrokenPipeError:
+        sys.exit(1)
+    except OSError as error:
+        say(f"Error: {error.filename or 'The output'} cannot be used: {error.strerror or error}.")
+        sys.exit(2)
     finally:
         logger.removeHandler(warnings)
+
+
+def _run_and_flush(arguments: Sequence[str] | None) -> None:
+    try:
+        app(arguments, prog_name="incremental-ner")
+    finally:
+        sys.stdout.flush()
 
 
 def run() -> None:
     """As a process of its own: text is UTF-8 whatever the locale, and `kill` leaves no pending file behind."""
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    main()
+    try:
+        main()
+    finally:  # Python would try once more to write what could not be written, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

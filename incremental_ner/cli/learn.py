@@ -96,9 +96,9 @@ def learn(
     check_unlocked(model)
     if lesson:
         _say_plan(lesson, step=step)
-    running = {"device": device, "dtype": dtype}
+    running: dict[str, Any] = {"device": device, "dtype": dtype}
     if history is not None and history.steps:
-        ner = o.recognizer().from_pretrained(model, backbone=backbone if _has_moved(history) else None, **running)  # type: ignore[arg-type]
+        ner = o.recognizer().from_pretrained(model, backbone=backbone if _has_moved(history) else None, **running)
     else:
         ner = o.recognizer().from_backbone(backbone or "", method=method, **running, **options)
     try:

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from ..documents import Document
@@ -11,7 +10,7 @@ from ..errors import SettingsError
 from ..evaluation.retention import Change, changes, compare_steps
 from ..evaluation.scoring import check_scorable, score_documents, why_unscored
 from ..recognizer import IncrementalNER
-from ..storage.folder import SET_ASIDE, holder_of
+from ..storage.history import SET_ASIDE
 from .runs import Run
 
 logger = logging.getLogger(__name__)
@@ -62,9 +61,6 @@ def _found(ner: IncrementalNER, texts: Sequence[str]) -> tuple[Sequence[str], An
 
 
 def _open(run: Run, step: int, **running: Any) -> IncrementalNER:
-    """The steps that led to a set-aside one lie in the model that it was set aside from."""
     if run.model is None:
         raise SettingsError(f"{run.name} has no model beside its results, so nothing can be run. Give a model.")
-    place = Path(run.model).resolve()
-    elsewhere = place.parent.name == SET_ASIDE and step < len(run.steps)
-    return IncrementalNER.from_pretrained(holder_of(place, step) if elsewhere else run.model, step=step, **running)
+    return IncrementalNER.from_pretrained(run.model, step=step, **running)

@@ -12,10 +12,12 @@ from ..files import write_errors
 from ..methods import Method, method_named
 from .folder import Origin, copy_steps
 from .history import OWN_BACKBONE, History
+from .weights import without_progress_bars
 
 _CONFIGS_AND_VOCABULARIES = (".json", ".txt", ".model")
 
 
+@without_progress_bars()
 def export(origins: Sequence[Origin], history: History, exact: Callable[[], Method], output: Path) -> None:
     """`output` appears whole or not at all. `exact` gives the last step as it was saved."""
     if not history.steps:

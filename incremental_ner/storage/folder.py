@@ -10,10 +10,8 @@ from typing import Protocol
 from ..errors import ModelError
 from ..files import flush_to_disk, write_errors, write_json, write_text
 from .card import CARD, card_text
-from .history import CONFIG, MANIFEST, History, Step
+from .history import CONFIG, MANIFEST, SET_ASIDE, History, Step, set_aside_from
 from .integrity import verify
-
-SET_ASIDE = "set-aside"
 
 
 class Origin(Protocol):
@@ -35,7 +33,10 @@ class ModelFolder:
         return History.read(self.path)
 
     def fetch(self, step: Step) -> Path:
-        return self.path
+        """The steps that led to a set-aside one are in its model, or set aside too."""
+        if (model := set_aside_from(self.path)) is None or (self.path / step.folder_name).is_dir():
+            return self.path
+        return model if step.id in {other.id for other in History.read(model).steps} else model / SET_ASIDE / step.id
 
     def card(self) -> str:
         path = self.path / CARD
@@ -44,6 +45,7 @@ class ModelFolder:
 
 def history_in(folder: Path) -> History | None:
     """What a folder that is to be written to holds. One that holds something else is refused."""
+    check_not_set_aside(folder)
     if (folder / MANIFEST).exists():
         return History.read(folder)
     if foreign := [*folder.glob("config.json"), *folder.glob("step-*")]:
@@ -52,6 +54,15 @@ def history_in(folder: Path) -> History | None:
             "Choose another folder. To continue a token classifier, give it as the backbone."
         )
     return None
+
+
+def check_not_set_aside(folder: Path) -> None:
+    """Such a folder is named after its last step, so its steps must not change."""
+    if model := set_aside_from(folder):
+        raise ModelError(
+            f"{folder} is set aside, and cannot be changed. Bring it back, and go on in its model's folder: "
+            f"rollback {model} {folder.resolve().name}"
+        )
 
 
 def copy_steps(origins: Sequence[Origin], target: Path, history: History) -> None:
@@ -168,10 +179,3 @@ def discard_earlier_weights(folder: Path, history: History) -> History:
     for step in earlier:
         shutil.rmtree(folder / step.folder_name, ignore_errors=True)
     return history
-
-
-def holder_of(place: Path, step: int) -> Path:
-    """For the model in a set-aside `place`, the folder that has the files of its earlier `step`."""
-    wanted, folder = History.read(place).steps[step - 1].id, place.parent.parent
-    listed = any(other.id == wanted for other in History.read(folder).steps)
-    return folder if listed else folder / SET_ASIDE / wanted

@@ -1,13 +1,14 @@
 """Looking back over a model's steps, and going back to one."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..errors import ModelError
 from ..files import write_errors, write_json, writing_to
-from .folder import SET_ASIDE, ModelFolder, finish_setting_aside, list_steps, set_aside_in
-from .history import CONFIG, History
+from .folder import ModelFolder, check_not_set_aside, finish_setting_aside, list_steps, set_aside_in
+from .history import CONFIG, SET_ASIDE, History
 from .hub import locate
 from .integrity import verify
 
@@ -35,6 +36,7 @@ def rollback(model: str | Path, step: int | str) -> dict[str, Any]:
     """
     folder = Path(model)
     History.read(folder)
+    check_not_set_aside(folder)
     with writing_to(folder), write_errors(folder, OSError):
         finish_setting_aside(folder)
         current = History.read(folder)
@@ -71,7 +73,7 @@ def _history_ending_in(step: int | str, current: History, folder: Path) -> Histo
             return current.until(known.step)
     aside = [other for other in set_aside_in(folder).values() if other.shared_steps(current) < len(other.steps)]
     if len(found := [other for other in aside if str(step) in (other.steps[-1].id, str(len(other.steps)))]) == 1:
-        return found[0]
+        return replace(found[0], backbone=current.backbone)
     raise ModelError(
         f"{folder} ends at step {len(current.steps)}, and has no step {step!r}. "
         "To bring back a step that was set aside, give its id, which history shows."

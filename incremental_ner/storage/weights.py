@@ -2,10 +2,14 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+
+from transformers.utils.logging import set_tqdm_hook
 
 from ..data.windows import Reach
 from ..errors import IncrementalNERError, ModelError, SettingsError
@@ -16,6 +20,16 @@ from .history import MANIFEST, History, Step
 from .integrity import verify, weight_hashes
 
 
+@contextmanager
+def without_progress_bars() -> Iterator[None]:
+    """Those of transformers, for reading and writing weights. A download's are the Hub client's, and stay."""
+    callers = set_tqdm_hook(lambda bar, arguments, keywords: bar(*arguments, **{**keywords, "disable": True}))
+    try:
+        yield
+    finally:
+        set_tqdm_hook(callers)
+
+
 def add_step(folder: Path, history: History, method: Method, training: dict[str, Any]) -> History:
     """Save `method` as the step after `history`'s last."""
     with pending_step(folder) as pending:
@@ -24,6 +38,7 @@ def add_step(folder: Path, history: History, method: Method, training: dict[str,
     return history
 
 
+@without_progress_bars()
 def write_step(pending: Path, history: History, method: Method, training: dict[str, Any]) -> History:
     """Write `method`'s files, and return the history that ends with them."""
     with write_errors(pending.parent):
@@ -48,6 +63,7 @@ def write_step(pending: Path, history: History, method: Method, training: dict[s
     return replace(history, steps=(*history.steps, step))
 
 
+@without_progress_bars()
 def load_last_step(folder: Path, history: History) -> Method:
     """The model after `history`'s last step; before any step, the backbone."""
     if not history.steps:
@@ -57,6 +73,7 @@ def load_last_step(folder: Path, history: History) -> Method:
     return load_files(files, history)
 
 
+@without_progress_bars()
 def load_files(files: Path, history: History) -> Method:
     step = history.steps[-1]
     try:

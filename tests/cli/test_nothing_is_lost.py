@@ -4,9 +4,11 @@ import json
 import resource
 import shutil
 import struct
+import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -200,3 +202,42 @@ def test_no_training_text_is_kept_anywhere(kind, tmp_path, monkeypatch):
     for path in files:
         data = b"".join(path.read_bytes().split()) if path.suffix == ".json" else path.read_bytes()
         assert not any(needle in data for needle in needles), path
+
+
+def test_a_set_aside_step_is_saved_elsewhere_and_learns_on_only_after_it_is_back(run, model, drugs, tmp_path):
+    steps, last = ids(model), predictions(model)
+    rollback(model, 1)
+    place = model / "set-aside" / steps[1]
+    IncrementalNER.from_pretrained(place).save_pretrained(tmp_path / "copy")
+    assert (ids(tmp_path / "copy"), predictions(tmp_path / "copy")) == (steps, last)
+    assert predictions(place, 1) == predictions(model)
+    for command in (["learn", place, drugs], ["rollback", place, 1]):
+        code, _, err = run(*command)
+        assert code == 2 and f"rollback {model} {steps[1]}" in err
+    assert run("rollback", model, steps[1])[0] == 0 and ids(model) == steps
+
+
+def test_a_step_comes_back_after_an_export_has_moved(t5, tmp_path):
+    ner = IncrementalNER.from_backbone(t5, prefix_hidden_size=8)
+    ner.learn(labelled("person", 8), epochs=1, **QUICK)
+    ner.export(folder := tmp_path / "export")
+    step = IncrementalNER.from_pretrained(folder).learn(labelled("city", 8), epochs=1, save_to=folder, **QUICK)
+    rollback(folder, 1)
+    moved = folder.rename(tmp_path / "moved")
+    assert IncrementalNER.from_pretrained(moved / "set-aside" / step["id"]).labels == ("person", "city")
+    rollback(moved, step["id"])
+    assert IncrementalNER.from_pretrained(moved).labels == ("person", "city")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_output_to_a_full_disk_is_a_message(model):
+    with Path("/dev/full").open("w") as full:
+        command = [Path(sys.executable).with_name("incremental-ner"), "history", model, "--json"]
+        ended = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (ended.returncode, ended.stderr) == (2, "Error: The output cannot be used: No space left on device.\n")
+
+
+@pytest.mark.parametrize("command", ["history", "inspect"])
+def test_an_overlong_path_is_a_message(run, command):
+    code, _, err = run(command, "x" * 300)
+    assert code == 2 and "too long" in err
