@@ -79,12 +79,15 @@ class Check:
     def _warn_of_fallen_types(self, checked: Predictions) -> None:
         if not (fallen := fallen_types(self.checked, checked, self.old_labels)):
             return
+        remedy = f"{option('rehearse', 'FILE')}, unlabelled text that mentions these types"
+        if self.lesson.rehearsed:  # Only so much is rehearsed, so more would not help.
+            remedy = "some examples that are labelled for these types too"
         logger.warning(
             "Agreement with the previous step has fallen below %s: %s. The step is kept. If the changes are wrong, "
-            "undo it with `rollback`, and learn it again with %s, unlabelled text that mentions these types.",
+            "undo it with `rollback`, and learn it again with %s.",
             f"{LOW_AGREEMENT:.0%}",
             "; ".join(_fall(label, counts) for label, counts in fallen.items()),
-            f"more of {option('rehearse', 'FILE')}" if self.lesson.rehearsed else option("rehearse", "FILE"),
+            remedy,
         )
 
 

@@ -46,7 +46,7 @@ def _show_check(check: Mapping[str, Any]) -> None:
     if check["firings"]:
         show(f"New types found there: {_counts(check['firings'])}.")
     if any(facts["agreement"] is None for facts in check["old"].values()):
-        show(f"A type's row needs {MIN_EVIDENCE} mentions. Give --check or --rehearse unlabelled text that has more.")
+        show(f"Under {MIN_EVIDENCE} mentions cannot show whether a type was kept. Give --check more unlabelled text.")
     if check["true_f1"]:
         numbers = ["F1 before", "F1 after", "Entities in dev"]
         rows = [

@@ -43,7 +43,7 @@ def test_two_steps_and_their_history(run, bart, tmp_path):
     drugs = write_jsonl(tmp_path / "drugs.jsonl", labelled("drug", 8))
     code, out, _ = run("learn", tmp_path / "m", drugs, drugs, "--dev", drugs, "--epochs", 1)
     assert code == 0 and "learned drug" in out and "(micro)" in out and "no evidence" in out
-    assert "row needs 30 mentions" in out
+    assert "Under 30 mentions cannot show" in out
 
     code, out, err = run(*first, "--json")
     assert (code, json.loads(out)) == (0, result) and "already, as step 1" in err
