@@ -21,7 +21,7 @@ _ITEMS = regex.compile(r"(?<=[,;])((?: {1,3}[^\s,;]{1,40}+){1,4} ?[,;]){6,}+")
 _LINES = regex.compile(r"^([^\n]{1,40}(?:\n|\Z)){4,}+", regex.MULTILINE)
 _NAME_PART = r"(?:(?!\p{Ll})\S++|v[ao]n|d[aeiu]|de[nrl]|of|l[ae]|bin|a[lm])"
 _FIELD_END = regex.compile(
-    rf"\n[ \t\r]{{0,9}}\n|\t(?<=\S {{0,9}}\t)|(?<=\S) {{3}}|\n(?<=\S {{0,9}}\t[^\t\n]*\n)"
+    rf"\t(?<=\S {{0,9}}\t)|(?<=\S) {{3}}|\n(?<=\S {{0,9}}\t[^\t\n]*\n)"
     rf"|^(?=[^\t\n]{{1,40}}\n) *+(?:{_NAME_PART}[ \r]*+)++\n",
     regex.MULTILINE,
 )
@@ -36,7 +36,7 @@ def sentence_starts(text: str, words: Sequence[tuple[int, int]]) -> list[int]:
 
 
 def field_starts(text: str, words: Sequence[tuple[int, int]]) -> list[int]:
-    """The words that follow a tab or a wide gap, a blank line, or a line that ends where its writer chose.
+    """The words that follow a tab or a wide gap, or a line that ends where its writer chose.
 
     That is a table's row, or a short line of names or titles. Any other line may have been wrapped inside a name.
     """

@@ -8,7 +8,7 @@ from torch import Tensor
 from ...data.spans import without_overlaps
 from ...data.windows import Distribution, Span, Window
 from ..base import SURE, Target
-from .joints import Joint, followers, follows_a_tab, joints
+from .joints import Joint, followers, joints, starts_a_block
 from .paths import best_path
 from .tags import OUTSIDE, TagSet
 
@@ -104,7 +104,7 @@ class TaggerCodec:
                     spans[-1] = Span(spans[-1].first, word, spans[-1].label, spans[-1].score)
                 continue
             role, label, score = self.tags.roles[row], self.tags.types[row], probabilities[word][row]
-            parted = label in self.inherited and follows_a_tab(window, word)
+            parted = label in self.inherited and starts_a_block(window, word)
             if role in ("I", "E", "") and label == open_label and not parted:
                 spans[-1] = Span(spans[-1].first, word, label, min(score, spans[-1].score))
             elif row != OUTSIDE:

@@ -56,10 +56,10 @@ def followers(window: Window, rows: Sequence[int], inherited: Collection[int]) -
     return follows
 
 
-def follows_a_tab(window: Window, word: int) -> bool:
-    """Whether the word starts a further cell of a table's row."""
+def starts_a_block(window: Window, word: int) -> bool:
+    """Whether the word starts a paragraph, or a further cell of a table's row."""
     gap = window.text[window.offsets[word - 1][1] : window.offsets[word][0]] if word else ""
-    return "\t" in gap and "\n" not in gap
+    return gap.count("\n") > 1 or ("\t" in gap and "\n" not in gap)
 
 
 def joints(window: Window) -> list[Joint]:
