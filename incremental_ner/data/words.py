@@ -10,6 +10,7 @@ UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[\p{{L}}--[{UNSPACED}]]"
 _FLAG = r"\p{Regional_Indicator}{1,2}\p{Grapheme_Extend}*"  # \X would count back to the start of a run of flags.
 _HIDDEN = "\xad\u2060"  # A soft hyphen and a word joiner only tell a typesetter where a line may break.
+_WITHOUT_HIDDEN = str.maketrans("", "", _HIDDEN)
 _LETTERS = rf"{_LETTER}[{_LETTER}\p{{M}}]*"
 _WORD = regex.compile(
     rf"{_LETTERS}(?:[{_HIDDEN}]+{_LETTERS})*|\p{{N}}[\p{{N}}\p{{M}}]*|{_FLAG}|(?![\s\p{{Cc}}\p{{Cf}}\p{{Cs}}])\X",
@@ -28,7 +29,7 @@ def split_words(text: str) -> list[tuple[int, int]]:
 
 def as_read(word: str) -> str:
     """The word without its soft hyphens."""
-    return word if word.isascii() else word.translate(dict.fromkeys(map(ord, _HIDDEN)))
+    return word if word.isascii() else word.translate(_WITHOUT_HIDDEN)
 
 
 def is_unspaced(word: str) -> bool:

@@ -91,7 +91,7 @@ class History:
 
     def write(self, folder: Path) -> None:
         """A backbone inside the folder is named so that the folder can move."""
-        inside = self.backbone.name == str((set_aside_from(folder) or folder.resolve()) / OWN_BACKBONE)
+        inside = self.backbone.name == _own_backbone(folder)
         write_json(folder / MANIFEST, self.to_dict() | ({"backbone": OWN_BACKBONE} if inside else {}))
 
     @classmethod
@@ -107,7 +107,7 @@ class History:
             steps = tuple(Step(**step) for step in manifest["steps"])
             backbone = Backbone(manifest["backbone"], manifest["backbone_revision"])
             if backbone.name == OWN_BACKBONE:
-                backbone = Backbone(str((set_aside_from(folder) or folder.resolve()) / OWN_BACKBONE))
+                backbone = Backbone(_own_backbone(folder))
             history = cls(manifest["method"], backbone, manifest["options"], steps)
             parents = [None, *(step.id for step in steps)]
             if any((step.step, step.parent) != (n + 1, parents[n]) for n, step in enumerate(steps)):
@@ -129,6 +129,10 @@ def set_aside_from(folder: Path) -> Path | None:
     """If `folder` holds a step that was set aside, the model that has its earlier steps."""
     above = folder.resolve().parent
     return above.parent if above.name == SET_ASIDE and (above.parent / MANIFEST).is_file() else None
+
+
+def _own_backbone(folder: Path) -> str:
+    return str((set_aside_from(folder) or folder.resolve()) / OWN_BACKBONE)
 
 
 def _check_fields(history: History, path: Path) -> None:
