@@ -1,7 +1,5 @@
 """Learn three types in three steps, each from its own sentences, and show that the old ones survive."""
 
-from transformers.utils.logging import disable_progress_bar
-
 from .data.demo_corpus import demo_corpus
 from .data.splits import make_steps
 from .experiment.table import format_steps
@@ -12,7 +10,6 @@ SENTENCE = "Ida took ibuprofen on the night train to Bergen."
 
 
 def main(backbone: str = BACKBONE, epochs: int = 5) -> None:
-    disable_progress_bar()
     ner = IncrementalNER.from_backbone(backbone)
     scores = []
     for number, step in enumerate(make_steps(demo_corpus(), "split-all", order="person,city,drug"), start=1):

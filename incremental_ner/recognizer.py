@@ -24,7 +24,7 @@ from .storage.history import MANIFEST, History
 from .storage.hub import is_plain_classifier, locate
 from .storage.publishing import push
 from .storage.scratch import ScratchFolder
-from .storage.weights import add_step, load_last_step
+from .storage.weights import add_step, load_last_step, without_progress_bars
 from .training.isolation import isolated
 from .training.lesson import Lesson, Request
 
@@ -249,7 +249,7 @@ class IncrementalNER:
 
     def _learn(self, lesson: Lesson, folder: ModelFolder, *, resumable: bool) -> dict[str, Any]:
         learner = Learner(self._history, self._method, self._as_saved, self._device, self._dtype)
-        with isolated():
+        with isolated(), without_progress_bars():
             self._history, self._method, result = learner.learn(lesson, folder.path, resumable=resumable)
         self._origins = [*self._origins, folder]
         return result

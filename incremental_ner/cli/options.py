@@ -127,15 +127,9 @@ def given(**flags: Any) -> dict[str, Any]:
 
 
 def recognizer() -> "type[IncrementalNER]":
-    """Import the models, which takes seconds, and keep transformers' bars for loading and saving out of the way."""
-    from transformers.utils.logging import set_tqdm_hook
-
+    """Import the models, which takes seconds."""
     from ..recognizer import IncrementalNER
 
-    def hidden(bar: Any, arguments: Any, keywords: Any) -> Any:
-        return bar(*arguments, **{**keywords, "disable": True})
-
-    set_tqdm_hook(hidden)
     return IncrementalNER
 
 
