@@ -7,11 +7,11 @@ import argparse
 from tempfile import TemporaryDirectory
 
 from incremental_ner import IncrementalTrainingArguments
-from incremental_ner.backbone import Backbone
-from incremental_ner.data.corpus import Corpus
-from incremental_ner.documents import labels_in
-from incremental_ner.methods import method_named
-from incremental_ner.training.examples import make_examples
+from incremental_ner.core import labels_in
+from incremental_ner.experiment.protocols.corpus import Corpus
+from incremental_ner.learning.examples import make_examples
+from incremental_ner.methods.backbone import Backbone
+from incremental_ner.methods.registry import method_named
 
 BACKBONES = {"pointer": "facebook/bart-base", "prefix": "google-t5/t5-base"}
 

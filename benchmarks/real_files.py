@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from incremental_ner import Document, Entity, IncrementalNER, read_documents
-from incremental_ner.data.summary import inner_entities
-from incremental_ner.documents import labels_in
+from incremental_ner.core import labels_in
 from incremental_ner.evaluation.scoring import score_entities
+from incremental_ner.formats.summary import inner_entities
 
 Trial = tuple[list[tuple[Sequence[Document], Sequence[str]]], Sequence[Document]]
 """Each step's documents and types, and the documents to score."""

@@ -6,30 +6,30 @@ These names are the public interface. Importing them registers the model classes
 import sys
 from pathlib import Path
 
-from .backbone import Backbone
-from .data.formats import read_documents
-from .data.formats.writing import write_documents
-from .data.rows import documents_from_dataset
-from .data.summary import inspect_documents
-from .data.windows import Span, Window
-from .documents import Document, Entity
-from .errors import IncrementalNERError, StepRefusedError
+from .core import Document, Entity
+from .core.errors import IncrementalNERError, StepRefusedError
+from .formats import read_documents
+from .formats.rows import documents_from_dataset
+from .formats.summary import inspect_documents
+from .formats.writing import write_documents
+from .methods.backbone import Backbone
 from .storage.timeline import read_history, rollback
+from .text import Span, Window
 
 # These take seconds to import. The command fetches them when it needs a model, so that `inspect` answers at once.
 if Path(sys.argv[0] if sys.argv else "").name not in ("incremental-ner", "incremental-ner.exe"):
-    from .data.builders import ConllStepsBuilder, DatasetDictStepsBuilder
-    from .evaluation.metric import IncrementalNERMetric
-    from .methods import Method, register_method
-    from .methods.base import MethodOptions, Target
-    from .methods.pointer.config import PointerBartConfig
-    from .methods.pointer.modeling import PointerBartForEntityTriplets
-    from .methods.prefix.config import DynamicPrefixConfig
-    from .pipeline import register_pipeline
+    from .experiment.protocols.builders import ConllStepsBuilder, DatasetDictStepsBuilder
+    from .integrations.metric import IncrementalNERMetric
+    from .integrations.pipeline import register_pipeline
+    from .learning.arguments import IncrementalTrainingArguments
+    from .learning.trainer import IncrementalSeq2SeqTrainer
+    from .methods.base import Method, MethodOptions, Target
+    from .methods.generative.pointer.config import PointerBartConfig
+    from .methods.generative.pointer.modeling import PointerBartForEntityTriplets
+    from .methods.generative.prefix.config import DynamicPrefixConfig
+    from .methods.registry import register_method
     from .recognizer import IncrementalNER
-    from .report import write_report
-    from .training.arguments import IncrementalTrainingArguments
-    from .training.trainer import IncrementalSeq2SeqTrainer
+    from .report.page import write_report
 
     register_pipeline()
 

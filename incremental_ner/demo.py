@@ -1,7 +1,7 @@
 """Learn three types in three steps, each from its own sentences, and show that the old ones survive."""
 
-from .data.demo_corpus import demo_corpus
-from .data.splits import make_steps
+from .experiment.protocols.demo_corpus import demo_corpus
+from .experiment.protocols.splits import make_steps
 from .experiment.table import format_steps
 from .recognizer import IncrementalNER
 

@@ -7,12 +7,11 @@ from accelerate.state import PartialState
 from accelerate.utils import gather_object
 from tqdm.auto import tqdm
 
-from .data.spans import Span, drop_clashes
-from .data.windows import Window
-from .documents import Entity
-from .errors import DataError
-from .limits import check_length
-from .methods import Method
+from .core import DataError, Entity
+from .core.limits import check_length
+from .methods.base import Method
+from .text import Span, Window
+from .text.spans import drop_clashes
 
 BATCH_SIZE = 512
 BATCH_TOKENS = 16384

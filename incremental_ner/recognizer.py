@@ -7,17 +7,19 @@ from typing import Any
 
 import torch
 
-from .backbone import Backbone
-from .checks import check_min_score, plain_numbers
-from .data.rows import as_documents
-from .devices import choose_device, choose_dtype
-from .documents import Document, Entity
-from .errors import DataError, ModelError
+from .core import DataError, Document, Entity, ModelError
+from .core.files import writing_to
+from .core.settings import check_min_score, plain_numbers
 from .evaluation.scoring import Scores, check_scorable, score_documents
-from .files import writing_to
+from .formats.rows import as_documents
 from .inference import predict_stream
-from .learning import Learner, finished_result
-from .methods import Method, method_for_backbone
+from .learning.isolation import isolated
+from .learning.plan import Lesson, Request
+from .learning.run import Learner, finished_result
+from .methods.backbone import Backbone
+from .methods.base import Method
+from .methods.devices import choose_device, choose_dtype
+from .methods.registry import method_for_backbone
 from .storage.export import export
 from .storage.folder import ModelFolder, Origin, copy_steps, history_in
 from .storage.history import MANIFEST, History
@@ -25,8 +27,6 @@ from .storage.hub import is_plain_classifier, locate
 from .storage.publishing import push
 from .storage.scratch import ScratchFolder
 from .storage.weights import add_step, load_last_step, without_progress_bars
-from .training.isolation import isolated
-from .training.lesson import Lesson, Request
 
 Device = str | torch.device | None
 DType = str | torch.dtype | None

@@ -14,9 +14,9 @@ from benchmarks.speed import data_size, inputs, prediction, scale, steps, tagger
 from benchmarks.speed.baseline import in_file_order, through_generate
 from benchmarks.speed.fixed_outputs import with_gold_outputs
 from incremental_ner import Document, Entity, IncrementalNER
-from incremental_ner.data.demo_corpus import demo_corpus
+from incremental_ner.experiment.protocols.demo_corpus import demo_corpus
 from incremental_ner.inference import predict_texts
-from incremental_ner.training import trainer
+from incremental_ner.learning import trainer
 from tests.tiny import NAMES, save_classifier, start, toy_documents, write_conll
 
 DOCUMENTS = toy_documents(12, seed=5)
@@ -120,7 +120,7 @@ def test_the_plain_trainer_is_in_float32_though_it_follows_one_in_bfloat16(saved
         seen.append((self.accelerator.mixed_precision, self.args.optim, self.args.train_sampling_strategy))
         return compute_loss(self, *arguments, **keywords)
 
-    monkeypatch.setattr("incremental_ner.training.step.has_fast_bfloat16", lambda device: True)
+    monkeypatch.setattr("incremental_ner.learning.step.has_fast_bfloat16", lambda device: True)
     monkeypatch.setattr(trainer.IncrementalSeq2SeqTrainer, "compute_loss", watched)
     table(training, "--model", saved, "--epochs", 1, "--sentences", 4, "--rounds", 2)
     assert seen[0] == seen[-1] == ("no", "adamw_torch", "random")

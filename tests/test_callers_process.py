@@ -51,7 +51,7 @@ def test_a_resumed_step_leaves_no_log_filter(bert, tmp_path, monkeypatch):
 
     settings = {"save_to": tmp_path, "save_strategy": "steps", "save_steps": 1, "epochs": 2}
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("incremental_ner.learning.write_step", interrupt)
+        patch.setattr("incremental_ner.learning.run.write_step", interrupt)
         learn(IncrementalNER.from_backbone(bert), "person", **settings)
     assert learn(IncrementalNER.from_backbone(bert), "person", **settings)["training"]["resumed_from_update"]
     assert logging.getLogger("transformers.trainer_utils").filters == []

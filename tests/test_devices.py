@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from incremental_ner.devices import has_fast_bfloat16
+from incremental_ner.methods.devices import has_fast_bfloat16
 
 
 @pytest.mark.parametrize(

@@ -5,18 +5,15 @@ import incremental_ner
 
 ROOT = Path(incremental_ner.__file__).parent
 LAYERS = [
-    {"documents", "errors", "checks", "devices", "limits", "files", "backbone"},
-    {"data"},
-    {"evaluation"},
+    {"core"},
+    {"text"},
+    {"formats", "evaluation"},
     {"methods"},
-    {"inference"},
-    {"training"},
-    {"storage"},
-    {"checking"},
+    {"inference", "storage"},
     {"learning"},
-    {"recognizer"},
-    {"experiment", "pipeline", "report", "tagging"},
-    {"demo", "cli"},
+    {"recognizer", "experiment"},
+    {"integrations", "report"},
+    {"cli", "demo"},
 ]
 
 
@@ -27,20 +24,21 @@ def imports(part):
         depth = len(path.relative_to(ROOT).parts)
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.level in (0, depth):
-                found.add(node.module.split(".")[0])
+                found.add(node.module.removeprefix("incremental_ner.").split(".")[0])
             elif isinstance(node, ast.Import):
                 found.update(alias.name.split(".")[0] for alias in node.names)
     return found
 
 
 def test_a_layer_imports_only_from_those_before_it():
-    parts = {path.stem for path in ROOT.iterdir() if not path.name.startswith(("_", "py."))}
-    assert parts == set().union(*LAYERS)
+    parts = set().union(*LAYERS)
+    assert parts == {path.stem for path in ROOT.iterdir() if not path.name.startswith(("_", "py."))}
+    assert "storage" in imports("learning")
     for number, layer in enumerate(LAYERS):
         for part in layer:
-            assert not imports(part) & set().union(*LAYERS[number + 1 :]), part
+            assert imports(part) & parts <= set().union(*LAYERS[:number]), part
 
 
-def test_data_and_scores_do_not_use_torch():
-    assert "torch" in imports("training")
-    assert not {"torch", "transformers"} & (imports("data") | imports("evaluation"))
+def test_nothing_below_the_methods_uses_torch():
+    assert "torch" in imports("methods")
+    assert not {"torch", "transformers"} & set().union(*map(imports, ["core", "text", "formats", "evaluation"]))

@@ -8,8 +8,8 @@ import pytest
 
 from incremental_ner import IncrementalNER, IncrementalNERError, register_method
 from incremental_ner.experiment import parse_settings, run_experiment
-from incremental_ner.methods import TaggerMethod
 from incremental_ner.methods.base import METHODS
+from incremental_ner.methods.tagger.method import TaggerMethod
 from tests.tiny import labelled, toy_documents, write_conll
 
 EXAMPLE = Path(__file__).parents[1] / "examples/own_method.py"

@@ -12,9 +12,9 @@ from benchmarks.papers import grid, run, tables
 from benchmarks.papers.rows import RESULTS, ROOT
 from benchmarks.papers.settings import PUBLISHED, Setting
 from incremental_ner import Document
-from incremental_ner.data.tasks import Protocol
-from incremental_ner.errors import DataError
+from incremental_ner.core import DataError
 from incremental_ner.experiment import parse_settings
+from incremental_ner.experiment.protocols.tasks import Protocol
 from tests.tiny import toy_documents, write_conll
 
 TENTH = "conll2003-fg1-pg1-10pct"

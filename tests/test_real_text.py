@@ -7,10 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from incremental_ner import Document, Entity, IncrementalNER, PointerBartForEntityTriplets
-from incremental_ner.data.windows import Reach, Span
-from incremental_ner.data.words import on_word_boundaries
 from incremental_ner.inference import predict_texts
-from incremental_ner.training.lists import list_copies
+from incremental_ner.learning.augment.lists import list_copies
+from incremental_ner.text import Span
+from incremental_ner.text.windows import Reach
+from incremental_ner.text.words import on_word_boundaries
 from tests.tiny import FILLERS, NAMES, QUICK, labelled, start, toy_documents
 
 
@@ -116,7 +117,7 @@ def test_the_epochs_suit_the_amount_of_data(bart, monkeypatch, count, epochs):
     def stop(*_, arguments, **__):
         raise InterruptedError(arguments.num_train_epochs)
 
-    monkeypatch.setattr("incremental_ner.learning.train_step", stop)
+    monkeypatch.setattr("incremental_ner.learning.run.train_step", stop)
     with pytest.raises(InterruptedError, match=f"^{epochs}$"):
         IncrementalNER.from_backbone(bart).learn(labelled("person", 10) * (count // 10))
 

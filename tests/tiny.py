@@ -20,8 +20,8 @@ from transformers import (
 )
 
 from incremental_ner import Document, Entity, IncrementalTrainingArguments
-from incremental_ner.backbone import Backbone
-from incremental_ner.methods import method_named
+from incremental_ner.methods.backbone import Backbone
+from incremental_ner.methods.registry import method_named
 
 NAMES = {
     "person": ["Ida", "Omar", "Lena", "Hugo"],

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from incremental_ner import IncrementalNER
-from incremental_ner.devices import choose_device
-from incremental_ner.files import write_json
+from incremental_ner.core.files import write_json
+from incremental_ner.methods.devices import choose_device
 
 from ..speed.inputs import plain_errors
 from ..speed.timing import describe, print_table

@@ -9,7 +9,7 @@ from typing import Any
 from transformers import pipeline
 
 from incremental_ner import Document, IncrementalNER
-from incremental_ner.documents import labels_in
+from incremental_ner.core import labels_in
 from incremental_ner.evaluation.scoring import score_documents
 
 from ..speed.tagger import Found, through_pipeline

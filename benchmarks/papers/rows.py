@@ -7,8 +7,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from incremental_ner.errors import DataError
-from incremental_ner.files import write_json
+from incremental_ner.core import DataError
+from incremental_ner.core.files import write_json
 
 from .grid import Run
 from .settings import Setting

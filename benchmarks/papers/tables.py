@@ -10,8 +10,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean, stdev
 
-from incremental_ner.errors import DataError
-from incremental_ner.files import write_text
+from incremental_ner.core import DataError
+from incremental_ner.core.files import write_text
 
 from ..speed.inputs import plain_errors
 from .grid import SETS, runs_of

@@ -9,12 +9,18 @@ from torch import Tensor
 from transformers import GenerationMixin, LogitsProcessor, LogitsProcessorList
 
 from incremental_ner import Entity
-from incremental_ner.data.windows import Distribution
 from incremental_ner.inference import predict_texts
-from incremental_ner.methods.decoding.distributions import Decoded, Grammar, as_pairs, distributions_over, likeliest
-from incremental_ner.methods.decoding.greedy import CPU_ENCODER_TOKENS
-from incremental_ner.methods.decoding.projection import fast_projections
-from incremental_ner.methods.pointer.config import END, PAD, START
+from incremental_ner.methods.generative.decoding.distributions import (
+    Decoded,
+    Grammar,
+    as_pairs,
+    distributions_over,
+    likeliest,
+)
+from incremental_ner.methods.generative.decoding.greedy import CPU_ENCODER_TOKENS
+from incremental_ner.methods.generative.pointer.config import END, PAD, START
+from incremental_ner.methods.kernels import fast_projections
+from incremental_ner.text import Distribution
 
 GPU_ENCODER_TOKENS = 16384
 _PLAIN = {  # In place of what BART's checkpoints ask for.

@@ -9,9 +9,9 @@ import torch
 from transformers import AutoModelForSeq2SeqLM
 
 from incremental_ner import Document, IncrementalNER
-from incremental_ner.backbone import Backbone
-from incremental_ner.data.slices import sample
-from incremental_ner.documents import labels_in
+from incremental_ner.core import labels_in
+from incremental_ner.experiment.protocols.slices import sample
+from incremental_ner.methods.backbone import Backbone
 
 from .inputs import corpus_of, parser_for, plain_errors, positive
 from .timing import describe, interleave, print_table, spread

@@ -13,12 +13,12 @@ import torch
 from transformers.utils.logging import disable_progress_bar
 
 from incremental_ner import Document, IncrementalNERError
-from incremental_ner.backbone import Backbone
-from incremental_ner.data.corpus import Corpus
-from incremental_ner.data.demo_corpus import demo_corpus
-from incremental_ner.data.presets import preset_named
-from incremental_ner.devices import choose_device
-from incremental_ner.documents import labels_in
+from incremental_ner.core import labels_in
+from incremental_ner.experiment.protocols.corpus import Corpus
+from incremental_ner.experiment.protocols.demo_corpus import demo_corpus
+from incremental_ner.experiment.protocols.presets import preset_named
+from incremental_ner.methods.backbone import Backbone
+from incremental_ner.methods.devices import choose_device
 from incremental_ner.storage.history import History
 from incremental_ner.storage.weights import load_last_step
 

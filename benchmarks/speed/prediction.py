@@ -8,9 +8,9 @@ from typing import Any
 import torch
 
 from incremental_ner import Document, Entity
-from incremental_ner.devices import has_fast_bfloat16
 from incremental_ner.evaluation.scoring import score_documents
 from incremental_ner.inference import predict_texts
+from incremental_ner.methods.devices import has_fast_bfloat16
 
 from .baseline import encoder_alone, in_file_order, through_generate
 from .fixed_outputs import with_gold_outputs

@@ -9,11 +9,11 @@ from tempfile import TemporaryDirectory
 import torch
 
 from incremental_ner import Document
-from incremental_ner.backbone import Backbone
-from incremental_ner.data.presets import preset_named
-from incremental_ner.documents import labels_in
+from incremental_ner.core import labels_in
+from incremental_ner.experiment.protocols.presets import preset_named
 from incremental_ner.inference import predict_texts
-from incremental_ner.methods import method_for_backbone
+from incremental_ner.methods.backbone import Backbone
+from incremental_ner.methods.registry import method_for_backbone
 from incremental_ner.storage.history import History
 from incremental_ner.storage.weights import add_step, load_last_step
 

@@ -10,11 +10,11 @@ import torch
 from transformers import pipeline
 
 from incremental_ner import Document, Entity, IncrementalNER
-from incremental_ner.data.presets import preset_named
-from incremental_ner.data.tags import tagged_document
 from incremental_ner.evaluation.scoring import score_documents
-from incremental_ner.methods.decoding.greedy import CPU_ENCODER_TOKENS
-from incremental_ner.methods.decoding.projection import fast_projections
+from incremental_ner.experiment.protocols.presets import preset_named
+from incremental_ner.methods.generative.decoding.greedy import CPU_ENCODER_TOKENS
+from incremental_ner.methods.kernels import fast_projections
+from incremental_ner.text.tags import tagged_document
 
 from .inputs import corpus_of, in_blocks, parser_for, plain_errors, positive
 from .timing import describe, interleave, print_table, spread

@@ -16,7 +16,7 @@ import psutil
 import torch
 import transformers
 
-from incremental_ner.devices import has_fast_bfloat16
+from incremental_ner.methods.devices import has_fast_bfloat16
 
 
 @dataclass

@@ -9,12 +9,12 @@ from typing import Any
 import torch
 
 from incremental_ner import IncrementalTrainingArguments
-from incremental_ner.data.splits import StepData, make_steps
 from incremental_ner.evaluation.scoring import score_documents
+from incremental_ner.experiment.protocols.splits import StepData, make_steps
 from incremental_ner.inference import predict_texts
+from incremental_ner.learning.step import default_arguments, train_step
 from incremental_ner.storage.history import History
 from incremental_ner.storage.weights import load_last_step
-from incremental_ner.training.step import default_arguments, train_step
 
 from .inputs import corpus_of, in_blocks, parser_for, plain_errors, positive
 from .timing import Trials, describe, print_table, spread

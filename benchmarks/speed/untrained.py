@@ -7,8 +7,8 @@ from typing import Any
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoModelForSeq2SeqLM, BartConfig, PreTrainedConfig, PreTrainedTokenizerFast, T5Config
 
-from incremental_ner.backbone import Backbone
-from incremental_ner.methods import method_named
+from incremental_ner.methods.backbone import Backbone
+from incremental_ner.methods.registry import method_named
 
 _SPECIAL = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>"}
 _SPECIAL_IDS = {f"{name}_id": number for number, name in enumerate(_SPECIAL)}

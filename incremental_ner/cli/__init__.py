@@ -10,7 +10,8 @@ from typing import Annotated
 
 import typer
 
-from ..errors import IncrementalNERError, StepRefusedError
+from incremental_ner.core.errors import IncrementalNERError, StepRefusedError
+
 from .data import convert, inspect
 from .display import Warnings, say
 from .evaluate import evaluate

@@ -6,11 +6,12 @@ from typing import Annotated
 
 from typer import Argument
 
-from ..data.formats import read_all
-from ..data.formats.source import Reading
-from ..data.formats.writing import output_format, write_documents
-from ..data.summary import summarise
-from ..data.words import on_word_boundaries
+from incremental_ner.formats import read_all
+from incremental_ner.formats.source import Reading
+from incremental_ner.formats.summary import summarise
+from incremental_ner.formats.writing import output_format, write_documents
+from incremental_ner.text.words import on_word_boundaries
+
 from . import options as o
 from .display import say, show, show_json, show_table
 from .outputs import check_output

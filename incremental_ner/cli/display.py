@@ -13,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 from tqdm import tqdm
 
-from ..data.formats.writing import json_line
+from incremental_ner.formats.writing import json_line
 
 _COLOURS = ("cyan", "green", "yellow", "magenta", "blue", "red")
 _REORDERING = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}

@@ -1,8 +1,9 @@
 """`evaluate`."""
 
-from ..checks import check_min_score
-from ..data.formats.source import Reading
-from ..evaluation.scoring import check_scorable, why_unscored
+from incremental_ner.core.settings import check_min_score
+from incremental_ner.evaluation.scoring import check_scorable, why_unscored
+from incremental_ner.formats.source import Reading
+
 from . import options as o
 from .display import progress_bar, show, show_json, show_scores
 

@@ -5,9 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..data.formats.source import Reading
-from ..errors import SettingsError
-from ..storage.history import UNFINISHED
+from incremental_ner.core import SettingsError
+from incremental_ner.formats.source import Reading
+from incremental_ner.storage.history import UNFINISHED
+
 from . import options as o
 from .display import say
 from .outputs import check_output
@@ -24,7 +25,7 @@ def export(
     """Write a folder that opens alone and offline. A tagger becomes a plain token classifier."""
     o.known_labels(model, step=step, revision=revision, checkpoint_tags=checkpoint_tags)
 
-    from ..storage.export import check_new_folder
+    from incremental_ner.storage.export import check_new_folder
 
     check_new_folder(output)
     if step is None and any(Path(model, UNFINISHED).glob("*")):
@@ -64,7 +65,7 @@ def report(
     if texts or documents:
         o.recognizer()
 
-    from ..report import write_report
+    from incremental_ner.report.page import write_report
 
     pair = None if numbers is None else [int(number) for number in numbers]
     write_report(sources, output, check=texts, steps=pair, test=documents, device=device, dtype=dtype)

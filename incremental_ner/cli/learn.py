@@ -6,14 +6,16 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..backbone import Backbone
-from ..data.formats.source import Reading
-from ..errors import SettingsError, StepRefusedError
-from ..files import check_unlocked
-from ..storage.folder import history_in
-from ..storage.history import History
-from ..storage.hub import is_plain_classifier
-from ..training.lesson import Lesson, Request
+from incremental_ner.core import SettingsError
+from incremental_ner.core.errors import StepRefusedError
+from incremental_ner.core.files import check_unlocked
+from incremental_ner.formats.source import Reading
+from incremental_ner.learning.plan import Lesson, Request
+from incremental_ner.methods.backbone import Backbone
+from incremental_ner.storage.folder import history_in
+from incremental_ner.storage.history import History
+from incremental_ner.storage.hub import is_plain_classifier
+
 from . import options as o
 from .display import say
 from .step_result import show_step

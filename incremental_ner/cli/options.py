@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from ..data.formats import read_all
-from ..data.formats.detection import READER_OF_FORMAT
-from ..data.formats.source import Reading
-from ..data.formats.texts import texts_in
-from ..documents import Document
-from ..errors import DataError, ModelError, SettingsError
-from ..storage.hub import is_plain_classifier, locate
+from incremental_ner.core import DataError, Document, ModelError, SettingsError
+from incremental_ner.formats import read_all
+from incremental_ner.formats.detection import READER_OF_FORMAT
+from incremental_ner.formats.source import Reading
+from incremental_ner.formats.texts import texts_in
+from incremental_ner.storage.hub import is_plain_classifier, locate
+
 from .display import say
 
 if TYPE_CHECKING:
-    from ..recognizer import IncrementalNER
+    from incremental_ner.recognizer import IncrementalNER
 
 Model = Annotated[
     str, Argument(metavar="MODEL", help="A model's folder, or its id on the Hub. It may be a plain token classifier.")
@@ -106,8 +106,8 @@ def known_labels(model: str, *, step: int | None, revision: str | None, checkpoi
 def inherited_labels(
     backbone: str, *, method: str | None = None, revision: str | None = None, **options: Any
 ) -> list[str]:
-    from ..backbone import Backbone
-    from ..methods import method_for_backbone
+    from incremental_ner.methods.backbone import Backbone
+    from incremental_ner.methods.registry import method_for_backbone
 
     config = Backbone.pinned(backbone, revision).config()
     chosen = method_for_backbone(config, method)
@@ -128,7 +128,7 @@ def given(**flags: Any) -> dict[str, Any]:
 
 def recognizer() -> "type[IncrementalNER]":
     """Import the models, which takes seconds."""
-    from ..recognizer import IncrementalNER
+    from incremental_ner.recognizer import IncrementalNER
 
     return IncrementalNER
 

@@ -4,9 +4,9 @@ import os
 import sys
 from pathlib import Path
 
-from ..data.formats.brat import partner
-from ..data.formats.source import STANDARD_INPUT
-from ..errors import SettingsError
+from incremental_ner.core import SettingsError
+from incremental_ner.formats.brat import partner
+from incremental_ner.formats.source import STANDARD_INPUT
 
 
 def check_output(output: Path, *, data: Path | None, model: str | None = None) -> None:

@@ -10,12 +10,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..checks import check_min_score
-from ..data.formats.source import STANDARD_INPUT, Reading
-from ..data.formats.texts import Record, texts_in
-from ..data.formats.writing import json_line
-from ..errors import SettingsError
-from ..files import whole_file
+from incremental_ner.core import SettingsError
+from incremental_ner.core.files import whole_file
+from incremental_ner.core.settings import check_min_score
+from incremental_ner.formats.source import STANDARD_INPUT, Reading
+from incremental_ner.formats.texts import Record, texts_in
+from incremental_ner.formats.writing import json_line
+
 from . import options as o
 from .display import progress_bar, say, show_entities
 from .outputs import check_output
@@ -57,7 +58,7 @@ def predict(
         records, characters = texts_in(data, reading), _checked_size(data, reading)
     o.known_labels(model, step=step, revision=revision, checkpoint_tags=checkpoint_tags)
 
-    from ..tagging import Processes, tag_records
+    from .processes import Processes, tag_records
 
     processes = Processes.launched(o.process_count(), device)
     ner = o.open_model(

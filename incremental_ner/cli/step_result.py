@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..evaluation.retention import MIN_EVIDENCE
-from ..training.lesson import MIN_DOCUMENTS_TO_HOLD_OUT
+from incremental_ner.evaluation.retention import MIN_EVIDENCE
+from incremental_ner.learning.plan import MIN_DOCUMENTS_TO_HOLD_OUT
+
 from .display import percent, say, show, show_entities, show_json, show_scores, show_table
 
 _SOURCES = {

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from ..evaluation.retention import why_refused
-from ..storage import timeline
+from incremental_ner.evaluation.retention import why_refused
+from incremental_ner.storage import timeline
+
 from . import options as o
 from .display import percent, say, show, show_json, show_table
 

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..documents import Document, Entity
+from incremental_ner.core import Document, Entity
+
 from .scoring import Counts, Scores, score_documents, score_entities
 
 MIN_EVIDENCE = 30

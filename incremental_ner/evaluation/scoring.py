@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from ..documents import Document, Entity
-from ..errors import DataError
+from incremental_ner.core import DataError, Document, Entity
 
 
 @dataclass(frozen=True)

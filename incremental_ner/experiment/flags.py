@@ -13,9 +13,9 @@ import yaml
 from transformers import HfArgumentParser
 from transformers.hf_argparser import string_to_bool
 
-from ..errors import SettingsError
-from ..methods.base import METHODS
-from ..training.arguments import IncrementalTrainingArguments
+from incremental_ner.core import SettingsError
+from incremental_ner.learning.arguments import IncrementalTrainingArguments
+from incremental_ner.methods.base import METHODS
 
 _CONFIG_SUFFIXES = (".yaml", ".yml", ".json")
 

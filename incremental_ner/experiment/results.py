@@ -10,8 +10,9 @@ from typing import Any
 
 import torch
 
-from ..errors import SettingsError
-from ..evaluation.scoring import forgetting
+from incremental_ner.core import SettingsError
+from incremental_ner.evaluation.scoring import forgetting
+
 from .settings import Settings
 
 # These change no result. The data is compared by its contents, wherever it lies.

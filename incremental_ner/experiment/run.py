@@ -11,17 +11,18 @@ from typing import Any
 
 import torch
 
-from ..data.corpus import Corpus
-from ..data.demo_corpus import demo_corpus
-from ..data.splits import StepData, fingerprint, make_steps
-from ..errors import SettingsError
-from ..evaluation.scoring import score_documents
-from ..files import write_json, write_text, writing_to
-from ..inference import predict_texts
-from ..storage.folder import discard_earlier_weights
-from ..storage.history import MANIFEST, History
-from ..storage.weights import add_step, load_last_step
-from ..training.step import train_step
+from incremental_ner.core import SettingsError
+from incremental_ner.core.files import write_json, write_text, writing_to
+from incremental_ner.evaluation.scoring import score_documents
+from incremental_ner.inference import predict_texts
+from incremental_ner.learning.step import train_step
+from incremental_ner.storage.folder import discard_earlier_weights
+from incremental_ner.storage.history import MANIFEST, History
+from incremental_ner.storage.weights import add_step, load_last_step
+
+from .protocols.corpus import Corpus
+from .protocols.demo_corpus import demo_corpus
+from .protocols.splits import StepData, fingerprint, make_steps
 from .results import open_results, with_step
 from .sampling import dev_sample, fixed_sample, scored_on_dev
 from .settings import Settings

@@ -4,10 +4,10 @@ from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from ..data.corpus import Corpus
-from ..data.slices import sample
-from ..documents import Document
-from ..errors import DataError
+from incremental_ner.core import DataError, Document
+
+from .protocols.corpus import Corpus
+from .protocols.slices import sample
 
 DEV_MENTIONS = 300
 

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from ..backbone import Backbone
-from ..data.presets import Preset, preset_named
-from ..data.tasks import Protocol
-from ..devices import choose_device
-from ..errors import SettingsError
-from ..methods import Method, method_for_backbone
-from ..methods.base import MethodOptions
-from ..training.arguments import IncrementalTrainingArguments
-from ..training.step import CHOOSE_CHECKPOINT, default_arguments
+from incremental_ner.core import SettingsError
+from incremental_ner.learning.arguments import IncrementalTrainingArguments
+from incremental_ner.learning.step import CHOOSE_CHECKPOINT, default_arguments
+from incremental_ner.methods.backbone import Backbone
+from incremental_ner.methods.base import Method, MethodOptions
+from incremental_ner.methods.devices import choose_device
+from incremental_ner.methods.registry import method_for_backbone
+
 from .flags import ExperimentArguments, given_flags
+from .protocols.presets import Preset, preset_named
+from .protocols.tasks import Protocol
 
 _PLAIN_TRAINING = {
     "bf16": False,

@@ -12,11 +12,13 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
-from ..backbone import Backbone
-from ..checks import check_types
-from ..data.sentences import sentence_starts
-from ..data.windows import Distribution, Reach, Span, Window, cut_windows
-from ..errors import ModelError, SettingsError
+from incremental_ner.core import ModelError, SettingsError
+from incremental_ner.core.settings import check_types
+from incremental_ner.text import Distribution, Span, Window
+from incremental_ner.text.sentences import sentence_starts
+from incremental_ner.text.windows import Reach, cut_windows
+
+from .backbone import Backbone
 from .tokens import WordTokenizer
 
 IGNORE = -100

@@ -2,8 +2,12 @@
 
 from transformers import PreTrainedConfig
 
-from ..errors import ModelError, SettingsError
+from incremental_ner.core import ModelError, SettingsError
+
 from .base import METHODS, Method
+from .generative.pointer.method import PointerMethod
+from .generative.prefix.method import PrefixMethod
+from .tagger.method import TaggerMethod
 
 
 def register_method(method: type[Method]) -> type[Method]:
@@ -32,3 +36,8 @@ def method_for_backbone(config: PreTrainedConfig, name: str | None = None) -> ty
         f"{subject} use {config.name_or_path}, a {config.model_type!r} model. pointer needs BART; prefix, T5 or BART; "
         "tagger, an encoder or a token classifier."
     )
+
+
+register_method(TaggerMethod)  # First, so that it continues a token classifier that is a T5.
+register_method(PointerMethod)  # Before prefix, so that it is the choice for BART, which both methods suit.
+register_method(PrefixMethod)

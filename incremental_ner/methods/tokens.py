@@ -9,9 +9,9 @@ from itertools import accumulate, pairwise
 from tokenizers import Tokenizer, pre_tokenizers
 from transformers import PreTrainedTokenizerBase
 
-from ..data.sentences import field_starts
-from ..data.words import as_read, split_words
-from ..errors import ModelError
+from incremental_ner.core import ModelError
+from incremental_ner.text.sentences import field_starts
+from incremental_ner.text.words import as_read, split_words
 
 MAX_WORD_TOKENS = 16
 

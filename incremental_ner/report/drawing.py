@@ -5,7 +5,7 @@ from colorsys import hls_to_rgb
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ..documents import Entity
+from incremental_ner.core import Entity
 
 WIDTH, HEIGHT = 520, 260
 LEFT, TOP, RIGHT, BOTTOM = 40, 10, 500, 220

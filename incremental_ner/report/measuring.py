@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..documents import Document
-from ..errors import SettingsError
-from ..evaluation.retention import Change, changes, compare_steps
-from ..evaluation.scoring import check_scorable, score_documents, why_unscored
-from ..recognizer import IncrementalNER
-from ..storage.history import SET_ASIDE
+from incremental_ner.core import Document, SettingsError
+from incremental_ner.evaluation.retention import Change, changes, compare_steps
+from incremental_ner.evaluation.scoring import check_scorable, score_documents, why_unscored
+from incremental_ner.recognizer import IncrementalNER
+from incremental_ner.storage.history import SET_ASIDE
+
 from .runs import Run
 
 logger = logging.getLogger(__name__)

@@ -7,12 +7,12 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..data.rows import as_documents
-from ..documents import Document
-from ..errors import SettingsError, option
-from ..evaluation.retention import MIN_EVIDENCE
-from ..files import write_text
-from ..training.rehearsal import as_texts
+from incremental_ner.core import Document, SettingsError, option
+from incremental_ner.core.files import write_text
+from incremental_ner.evaluation.retention import MIN_EVIDENCE
+from incremental_ner.formats.rows import as_documents
+from incremental_ner.learning.rehearsal import as_texts
+
 from . import drawing
 from .runs import Run, read_run
 
@@ -45,7 +45,7 @@ def write_report(
         raise SettingsError("There is nothing to report on. Give a model or a results.json.")
     comparisons: list[Any] = [None] * len(runs)
     if check is not None or test is not None:
-        from .measuring import compare, scored_on  # Only these need torch.
+        from .measuring import compare, scored_on
 
         if check is not None:
             texts = as_texts(check, name="check")

@@ -7,12 +7,12 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from ..errors import DataError
-from ..evaluation.retention import why_refused
-from ..evaluation.scoring import forgetting
-from ..storage.history import MANIFEST
-from ..storage.history import Step as SavedStep
-from ..storage.hub import locate
+from incremental_ner.core import DataError
+from incremental_ner.evaluation.retention import why_refused
+from incremental_ner.evaluation.scoring import forgetting
+from incremental_ner.storage.history import MANIFEST
+from incremental_ner.storage.history import Step as SavedStep
+from incremental_ner.storage.hub import locate
 
 RESULTS = "results.json"
 

@@ -6,10 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..backbone import Backbone
-from ..errors import ModelError
-from ..files import write_errors
-from ..methods import Method, method_named
+from incremental_ner.core import ModelError
+from incremental_ner.core.files import write_errors
+from incremental_ner.methods.backbone import Backbone
+from incremental_ner.methods.base import Method
+from incremental_ner.methods.registry import method_named
+
 from .folder import Origin, copy_steps
 from .history import OWN_BACKBONE, History
 from .weights import without_progress_bars

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
-from ..errors import ModelError
-from ..files import flush_to_disk, write_errors, write_json, write_text
+from incremental_ner.core import ModelError
+from incremental_ner.core.files import flush_to_disk, write_errors, write_json, write_text
+
 from .card import CARD, card_text
 from .history import CONFIG, MANIFEST, SET_ASIDE, History, Step, set_aside_from
 from .integrity import verify

@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ..backbone import Backbone
-from ..errors import ModelError
-from ..files import write_json
+from incremental_ner.core import ModelError
+from incremental_ner.core.files import write_json
+from incremental_ner.methods.backbone import Backbone
 
 FORMAT_VERSION = 2
 MANIFEST = "incremental_ner.json"

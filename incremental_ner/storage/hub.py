@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..errors import IncrementalNERError, ModelError
+from incremental_ner.core import ModelError
+from incremental_ner.core.errors import IncrementalNERError
+
 from .card import CARD
 from .folder import ModelFolder, Origin
 from .history import MANIFEST, History, Step

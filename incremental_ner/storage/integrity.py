@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..errors import ModelError
+from incremental_ner.core import ModelError
+
 from .history import PLAIN_NAME, Step
 
 _READ_BY_TRANSFORMERS = re.compile(

@@ -12,8 +12,9 @@ from pathlib import Path
 
 from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationCopy, CommitOperationDelete, HfApi
 
-from ..errors import ModelError
-from ..files import json_text
+from incremental_ner.core import ModelError
+from incremental_ner.core.files import json_text
+
 from .card import CARD, card_text
 from .folder import Origin, file_names
 from .history import CONFIG, MANIFEST, History, Step

@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..errors import ModelError
-from ..files import write_errors, write_json, writing_to
+from incremental_ner.core import ModelError
+from incremental_ner.core.files import write_errors, write_json, writing_to
+
 from .folder import ModelFolder, check_not_set_aside, finish_setting_aside, list_steps, set_aside_in
 from .history import CONFIG, SET_ASIDE, History
 from .hub import locate

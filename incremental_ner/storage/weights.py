@@ -11,10 +11,13 @@ from typing import Any
 
 from transformers.utils.logging import set_tqdm_hook
 
-from ..data.windows import Reach
-from ..errors import IncrementalNERError, ModelError, SettingsError
-from ..files import write_errors
-from ..methods import Method, method_named
+from incremental_ner.core import ModelError, SettingsError
+from incremental_ner.core.errors import IncrementalNERError
+from incremental_ner.core.files import write_errors
+from incremental_ner.methods.base import Method
+from incremental_ner.methods.registry import method_named
+from incremental_ner.text.windows import Reach
+
 from .folder import pending_step, place_step
 from .history import MANIFEST, History, Step
 from .integrity import verify, weight_hashes

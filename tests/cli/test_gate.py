@@ -82,7 +82,7 @@ def test_a_refused_step_can_be_examined_and_accepted_without_training(learn, run
     assert "The gate refused step 2: person agrees" in page and "star\\x1b[2J" in page and "\x1b" not in page
     assert f"The gate refused {aside['id']}: person agrees" in run("history", model)[1]
 
-    monkeypatch.setattr("incremental_ner.learning.train_step", None)
+    monkeypatch.setattr("incremental_ner.learning.run.train_step", None)
     assert learn(documents, "--check", tmp_path / "news.txt", "--max-forgetting", 0.5)[0] == 3
     assert (learn(documents) if way == "again" else run("rollback", model, aside["id"]))[0] == 0
     history = read_history(model)
@@ -101,7 +101,7 @@ def test_a_finished_step_meets_a_later_check_and_gate(learn, tmp_path, monkeypat
     documents, check = people_as("star"), ["--check", tmp_path / "news.txt"]
     assert json.loads(learn(documents, "--json")[1])["retention"] == {"person": None, "city": None}
     history = read_history(tmp_path / "model")
-    monkeypatch.setattr("incremental_ner.learning.train_step", None)
+    monkeypatch.setattr("incremental_ner.learning.run.train_step", None)
     code, out, _ = learn(documents, *check, "--json")
     assert (code, json.loads(out)["retention"]["person"]) == (0, 0.0)
     code, _, err = learn(documents, *check, "--max-forgetting", 0.1)
@@ -119,7 +119,7 @@ def test_in_python_a_refusal_leaves_the_model_as_it_was(classifier, monkeypatch)
     with pytest.raises(StepRefusedError) as refusal:
         ner.learn(people_as("star"), check=texts, max_forgetting=0.1, **QUICK)
     assert ner.labels == ("person", "city") and refusal.value.result["retention"]["person"] < 0.9
-    monkeypatch.setattr("incremental_ner.learning.train_step", None)
+    monkeypatch.setattr("incremental_ner.learning.run.train_step", None)
     assert ner.learn(people_as("star"), **QUICK)["id"] == refusal.value.result["id"]
 
 

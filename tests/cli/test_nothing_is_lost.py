@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from incremental_ner import Document, IncrementalNER, IncrementalNERError, read_history, rollback
-from incremental_ner.files import writing_to
-from incremental_ner.training.checkpoints import TimedCheckpoints
+from incremental_ner.core.files import writing_to
+from incremental_ner.learning.checkpoints import TimedCheckpoints
 from tests.tiny import QUICK, labelled, toy_documents, write_jsonl
 
 TEXTS = [document.text for document in toy_documents(8, seed=4)]

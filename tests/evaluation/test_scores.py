@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from seqeval.metrics import f1_score
 
 from incremental_ner import Document, Entity, IncrementalNERError, IncrementalNERMetric
-from incremental_ner.data.tags import tagged_document
 from incremental_ner.evaluation.scoring import Counts, forgetting, score_documents, score_entities
+from incremental_ner.text.tags import tagged_document
 
 # a-x: 1 of 2 gold found, none wrong. a-y: 1 found, 1 wrong. b: missed.
 GOLD = [["B-a-x", "I-a-x", "O", "B-a-y"], ["B-a-x", "B-b"], []]

@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from incremental_ner import IncrementalNER, IncrementalNERError, IncrementalNERMetric, read_documents
+from incremental_ner.core.files import writing_to
 from incremental_ner.experiment import format_results, parse_settings, run, run_experiment
-from incremental_ner.files import writing_to
 
 SHORT = {"train_fraction": 0.2, "max_eval_samples": 8}
 

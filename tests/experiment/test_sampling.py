@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from incremental_ner import Document, Entity, IncrementalNERError
-from incremental_ner.data.corpus import Corpus
 from incremental_ner.experiment import parse_settings, run, run_experiment
+from incremental_ner.experiment.protocols.corpus import Corpus
 from incremental_ner.experiment.sampling import dev_sample, scored_on_dev
 
 

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from incremental_ner.experiment import run
-from incremental_ner.training import trainer
+from incremental_ner.learning import trainer
 
 trace = {"pseudo": None, "scored": []}
 make_examples, predict_texts = trainer.make_examples, run.predict_texts

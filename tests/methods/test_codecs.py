@@ -8,10 +8,10 @@ from peft import get_peft_model
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from incremental_ner import DynamicPrefixConfig, Method
-from incremental_ner.data.windows import Span
-from incremental_ner.methods.decoding.distributions import Decoded
-from incremental_ner.methods.pointer.codec import PointerCodec
-from incremental_ner.training.pseudo_labels import fill_in
+from incremental_ner.learning.pseudo_labels import fill_in
+from incremental_ner.methods.generative.decoding.distributions import Decoded
+from incremental_ner.methods.generative.pointer.codec import PointerCodec
+from incremental_ner.text import Span
 from tests.tiny import start
 
 LABELS = ["person", "city", "city: old (x)", "北", "南"]

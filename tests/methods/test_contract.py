@@ -8,10 +8,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from incremental_ner.backbone import Backbone
-from incremental_ner.data.windows import Span
-from incremental_ner.data.words import split_words
 from incremental_ner.inference import predict_texts
+from incremental_ner.methods.backbone import Backbone
+from incremental_ner.text import Span
+from incremental_ner.text.words import split_words
 from tests.tiny import toy_documents
 
 TEXTS = [document.text for document in toy_documents(12, seed=5)]

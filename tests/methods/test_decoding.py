@@ -9,9 +9,9 @@ import torch
 from transformers import T5Config, T5ForConditionalGeneration
 
 from incremental_ner.inference import predict_texts
-from incremental_ner.methods.decoding import greedy
-from incremental_ner.methods.decoding.distributions import allowed_along
-from incremental_ner.methods.prefix.grammar import BracketGrammar
+from incremental_ner.methods.generative.decoding import greedy
+from incremental_ner.methods.generative.decoding.distributions import allowed_along
+from incremental_ner.methods.generative.prefix.grammar import BracketGrammar
 from tests.tiny import start, t5_tokenizer, toy_documents
 
 TEXTS = [document.text for document in toy_documents(12, seed=5)]
@@ -82,7 +82,7 @@ def test_so_it_does_on_flan_t5_with_several_blocks_and_long_outputs(decode, tmp_
 
 
 def test_it_writes_what_stock_generate_writes(teacher, decode, monkeypatch):
-    monkeypatch.setattr("incremental_ner.methods.prefix.codec.EARLIER_START", 1)
+    monkeypatch.setattr("incremental_ner.methods.generative.prefix.codec.EARLIER_START", 1)
     windows = teacher.windows(TEXTS)
     inputs = teacher.pad_inputs([teacher.encode(window, []).input_ids for window in windows])
     end = teacher.model.config.eos_token_id

@@ -5,7 +5,7 @@ import torch
 from transformers import AutoConfig, AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer, BartModel
 
 from incremental_ner import IncrementalNERError, Method, PointerBartConfig, PointerBartForEntityTriplets, Span
-from incremental_ner.methods.pointer.symbols import IndexSymbols
+from incremental_ner.methods.generative.pointer.symbols import IndexSymbols
 from tests.tiny import start
 
 TEXTS = [" we saw Ida in Oslo", " Omar left"]

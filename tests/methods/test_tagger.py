@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from incremental_ner import Span, Window
-from incremental_ner.data.words import split_words
 from incremental_ner.methods.tagger.codec import TaggerCodec
 from incremental_ner.methods.tagger.tags import TagSet
 from incremental_ner.methods.tokens import FieldWordTokenizer, NativeWordTokenizer
+from incremental_ner.text.words import split_words
 from tests import tiny
 
 TAGS = TagSet(["O", "B-old", "I-old", "B-new", "I-new"])

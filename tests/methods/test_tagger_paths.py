@@ -4,7 +4,7 @@ from math import prod
 
 import pytest
 
-from incremental_ner.errors import SettingsError
+from incremental_ner.core import SettingsError
 from incremental_ner.methods.tagger.paths import best_path
 from incremental_ner.methods.tagger.tags import TagSet
 from tests.tiny import start

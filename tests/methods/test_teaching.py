@@ -11,11 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from incremental_ner import Document, Entity
-from incremental_ner.data.windows import Span
+from incremental_ner.learning.examples import make_examples
 from incremental_ner.methods.base import IGNORE
-from incremental_ner.methods.decoding.distributions import Decoded, allowed_along, likeliest
-from incremental_ner.methods.decoding.starts import Starts
-from incremental_ner.training.examples import make_examples
+from incremental_ner.methods.generative.decoding.distributions import Decoded, allowed_along, likeliest
+from incremental_ner.methods.generative.starts import Starts
+from incremental_ner.text import Span
 from tests.tiny import arguments, start
 
 TEXT = "Ida saw Omar took aspirin Lena"

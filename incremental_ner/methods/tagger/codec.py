@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
-from ...data.spans import without_overlaps
-from ...data.windows import Distribution, Span, Window
+from incremental_ner.text import Distribution, Span, Window
+from incremental_ner.text.spans import without_overlaps
+
 from ..base import SURE, Target
 from .joints import Joint, followers, joints, starts_a_block
 from .paths import best_path

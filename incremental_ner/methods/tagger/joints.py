@@ -9,9 +9,10 @@ from enum import Enum
 
 import regex
 
-from ...data.sentences import ABBREVIATION
-from ...data.windows import Window
-from ...data.words import UNSPACED, is_unspaced
+from incremental_ner.text import Window
+from incremental_ner.text.sentences import ABBREVIATION
+from incremental_ner.text.words import UNSPACED, is_unspaced
+
 from .tags import OUTSIDE
 
 _PIECE = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]++"

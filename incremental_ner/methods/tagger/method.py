@@ -19,14 +19,16 @@ from transformers import (
     PreTrainedTokenizerBase,
 )
 
-from ...backbone import Backbone, in_own_memory
-from ...data.windows import Distribution, Reach, Span, Window
-from ...errors import SettingsError
-from ..adapters import TuningOptions, load_adapter, save_adapter
+from incremental_ner.core import SettingsError
+from incremental_ner.text import Distribution, Span, Window
+from incremental_ner.text.windows import Reach
+
+from ..backbone import Backbone, in_own_memory
 from ..base import Method, Rescorer, Target
-from ..decoding.greedy import CPU_ENCODER_TOKENS
-from ..decoding.projection import fast_projections
+from ..generative.decoding.greedy import CPU_ENCODER_TOKENS
+from ..kernels import fast_projections
 from ..tokens import FieldWordTokenizer, NativeWordTokenizer
+from ..tuning import TuningOptions, load_adapter, save_adapter
 from .codec import Probabilities, TaggerCodec
 from .modeling import (
     NEW_ROW_BIAS,

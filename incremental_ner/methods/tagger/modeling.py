@@ -11,8 +11,9 @@ from torch import Tensor, nn
 from transformers import AutoModelForTokenClassification
 from transformers.utils import logging
 
-from ...backbone import Backbone
-from ...errors import ModelError
+from incremental_ner.core import ModelError
+
+from ..backbone import Backbone
 from .tags import OUTSIDE, TagSet
 
 NEW_ROW_BIAS = -3.0

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from ...data.tags import split_tag
-from ...errors import DataError, ModelError, option
+from incremental_ner.core import DataError, ModelError, option
+from incremental_ner.text.tags import split_tag
 
 OUTSIDE = 0
 _BOOKKEEPING = re.compile(r"X|PAD|IGN|IGNORE|-100|\[\w+\]|</?\w+>|", re.IGNORECASE)

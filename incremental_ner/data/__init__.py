@@ -1,1 +1,0 @@
-"""Reading, cutting and splitting labelled text. Nothing here needs torch."""

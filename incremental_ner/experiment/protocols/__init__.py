@@ -1,0 +1,1 @@
+"""A corpus, shared out among steps as the papers do it."""

@@ -1,0 +1,1 @@
+"""The package as a part of other libraries: a pipeline, a metric."""

@@ -1,0 +1,79 @@
+"""`transformers.pipeline("incremental-ner", model=...)`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from transformers import AutoConfig, Pipeline, PreTrainedConfig
+from transformers.pipelines import PIPELINE_REGISTRY
+
+from incremental_ner.core import Entity
+from incremental_ner.recognizer import IncrementalNER
+from incremental_ner.storage.history import CONFIG
+
+_LOADING = ("step", "backbone", "revision", "token", "cache_dir", "local_files_only")
+
+
+class IncrementalNERConfig(PreTrainedConfig):
+    """The config.json at a model's root, by which `pipeline` finds its way here."""
+
+    model_type = CONFIG["model_type"]
+
+
+class PipelineModel:
+    """What a pipeline takes for its model. It is loaded on the CPU, for the pipeline to move."""
+
+    def __init__(self, ner: IncrementalNER) -> None:
+        self.ner, self.config = ner, IncrementalNERConfig()
+
+    @classmethod
+    def from_pretrained(cls, name: str, *, dtype: Any = None, **keywords: Any) -> "PipelineModel":
+        loading = {key: value for key, value in keywords.items() if key in _LOADING}
+        return cls(
+            IncrementalNER.from_pretrained(name, device="cpu", dtype=None if dtype == "auto" else dtype, **loading)
+        )
+
+    @property
+    def device(self) -> torch.device:
+        return self.ner.device
+
+    def to(self, device: torch.device) -> "PipelineModel":
+        self.ner.to(device)
+        return self
+
+    def can_generate(self) -> bool:
+        return False
+
+
+class IncrementalNERPipeline(Pipeline):
+    """Gives the rows of the stock NER pipeline: a list for a text, and a list of lists for several."""
+
+    _load_tokenizer = _load_processor = _load_image_processor = _load_feature_extractor = _load_video_processor = False
+
+    def __call__(self, inputs: Any, **keywords: Any) -> Any:
+        """Many texts go to `predict_many`, which makes better batches than a data loader can."""
+        settings = {**self._forward_params, **self._sanitize_parameters(**keywords)[1]}
+        if isinstance(inputs, str):
+            return self.postprocess(self._forward(self.preprocess(inputs), **settings))
+        rows = map(self.postprocess, self.model.ner.predict_many(inputs, **settings))
+        return rows if isinstance(inputs, Iterator) else list(rows)
+
+    def _sanitize_parameters(self, min_score: float | None = None, **_: Any) -> tuple[dict[str, Any], ...]:
+        return {}, {} if min_score is None else {"min_score": min_score}, {}
+
+    def preprocess(self, text: str) -> str:
+        return text
+
+    def _forward(self, text: str, min_score: float = 0.0) -> list[Entity]:
+        return self.model.ner.predict(text, min_score=min_score)
+
+    def postprocess(self, entities: list[Entity]) -> list[dict[str, Any]]:
+        names = {"label": "entity_group", "text": "word"}
+        return [{names.get(key, key): value for key, value in entity.to_dict().items()} for entity in entities]
+
+
+def register_pipeline() -> None:
+    AutoConfig.register(IncrementalNERConfig.model_type, IncrementalNERConfig)
+    PIPELINE_REGISTRY.register_pipeline(
+        "incremental-ner", pipeline_class=IncrementalNERPipeline, pt_model=PipelineModel, type="text"
+    )

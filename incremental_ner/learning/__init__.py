@@ -1,0 +1,1 @@
+"""One step: its plan and recipe, samples, teacher, trainer, selection and gate."""

@@ -1,0 +1,121 @@
+"""The trainer's arguments."""
+
+import json
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
+
+from transformers import Seq2SeqTrainingArguments
+
+from incremental_ner.core import SettingsError
+from incremental_ner.core.settings import check_seed, check_types
+from incremental_ner.methods.base import Method
+
+logger = logging.getLogger(__name__)
+
+MAX_CALIBRATION = 20
+_POSITIVE = (
+    "learning_rate",
+    "distillation_temperature",
+    "num_train_epochs",
+    "per_device_train_batch_size",
+    "per_device_eval_batch_size",
+    "gradient_accumulation_steps",
+)
+
+
+def _argument(default: Any, text: str) -> Any:
+    return field(default=default, metadata={"help": text})
+
+
+@dataclass
+class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
+    """`Seq2SeqTrainingArguments`, and what keeps old types alive. A switch that is None follows the method."""
+
+    label_augmentation: bool = _argument(True, "Put the teacher's entities into the target (DPI, eq. 7 and 8).")
+    confidence_filtering: bool | None = _argument(None, "Prune those that it doubts (GenCNER, eq. 8 and 9).")
+    confidence_threshold: float = _argument(0.6, "Delta of eq. 8, for a type that confidence_thresholds lacks.")
+    confidence_thresholds: dict[str, float] | str | None = field(
+        default=None, metadata={"help": "Delta by type: person=0.8,date=0.7."}
+    )
+    distillation: bool | None = _argument(None, "Learn the teacher's entities by KL, not by cross-entropy (eq. 10).")
+    distillation_weight: float = _argument(1.0, "Alpha of GenCNER's eq. 12: the weight of the teacher's positions.")
+    distillation_temperature: float = _argument(1.0, "Above 1, the teacher's unlikely choices count for more.")
+    gold_weight: float = _argument(1.0, "Beta of eq. 12: the weight of the gold positions in a step with a teacher.")
+    self_entropy: bool | None = _argument(None, "Add the entropy of the model's own distributions (DPI, eq. 9).")
+    self_entropy_weight: float = _argument(0.1, "Lambda of DPI's eq. 11.")
+    negative_copies: float = _argument(0.0, "The share of sentences that are also taught with their gold mentions cut.")
+    list_copies: float = _argument(0.0, "Lists of mentions to make up, as a share of the sentences that have one.")
+    made_up_rehearsal: float = _argument(0.0, "The share of documents that are also rehearsed with names put in.")
+    head_learning_rate: float = _argument(0.0, "The rate for a tagger's last layer, if it is above learning_rate.")
+    frozen_layers: float = _argument(0.0, "The lowest share of a tagger's layers, kept when there is a teacher.")
+    weight_averaging: float = _argument(0.0, "The most that dev may give the step's starting weights in the result.")
+    calibration: float = _argument(0.0, "The most that dev may move a type's logits by.")
+    loss_average: str = _argument("token", "token: every position counts alike. sentence: GenCNER's 1/L and 1/G.")
+    constrained_loss: bool = _argument(True, "Take the softmax over well-formed symbols only, as decoding does.")
+
+    @classmethod
+    def from_values(cls, values: Mapping[str, Any]) -> Self:
+        """The constructor, with every fault in `values` reported as a `SettingsError`."""
+        if unknown := sorted(set(values) - {argument.name for argument in fields(cls)}):
+            raise SettingsError(f"There is no argument {unknown[0]!r}. IncrementalTrainingArguments has the names.")
+        try:
+            return cls(**values)
+        except (TypeError, ValueError) as error:
+            raise SettingsError(str(error)) from None
+
+    def __post_init__(self) -> None:
+        check_types(self, [*IncrementalTrainingArguments.__annotations__, *_POSITIVE])
+        check_seed(self.seed)
+        if isinstance(self.confidence_thresholds, str):
+            self.confidence_thresholds = _parse_thresholds(self.confidence_thresholds)
+        for value in [self.confidence_threshold, *self.deltas.values()]:
+            if not 0 <= value <= 1:
+                raise SettingsError(f"A confidence threshold is a probability from 0 to 1, not {value}.")
+        for name in ("negative_copies", "list_copies", "made_up_rehearsal", "weight_averaging", "frozen_layers"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise SettingsError(f"{name} is {getattr(self, name)}, but is a share from 0 to 1.")
+        for name in ("distillation_weight", "gold_weight", "self_entropy_weight", "head_learning_rate", "calibration"):
+            if getattr(self, name) < 0:
+                raise SettingsError(f"{name} is {getattr(self, name)}, but cannot be negative.")
+        if self.calibration > MAX_CALIBRATION:
+            raise SettingsError(f"calibration is {self.calibration}, but can be at most {MAX_CALIBRATION} logits.")
+        for name in _POSITIVE:
+            if not getattr(self, name) > 0:
+                raise SettingsError(f"{name} is {getattr(self, name)}, but must be above 0.")
+        if self.loss_average not in ("token", "sentence"):
+            raise SettingsError(f"loss_average is {self.loss_average!r}. Choose token or sentence.")
+        super().__post_init__()
+
+    def get_warmup_steps(self, num_training_steps: int) -> int:
+        """A warm-up starts at a rate of 0, so a lone update would learn nothing."""
+        return super().get_warmup_steps(num_training_steps) if num_training_steps > 1 else 0
+
+    def fit_to(self, method: Method) -> None:
+        """Settle what depends on the method, and on the data being documents."""
+        defaults = method.training_defaults(method.options)
+        for switch in ("confidence_filtering", "distillation", "self_entropy"):
+            if getattr(self, switch) is None:
+                setattr(self, switch, defaults.get(switch, False))
+        if self.calibration and not method.can_calibrate:
+            raise SettingsError(f"calibration does not apply to the method {method.name}. Leave it at 0.")
+        if self.label_smoothing_factor:
+            raise SettingsError("label_smoothing_factor does not apply to entity targets. Leave it at 0.")
+        if self.metric_for_best_model in ("loss", "eval_loss"):  # type: ignore[has-type]
+            logger.warning("The best checkpoint is chosen by overall_f1: a loss on dev would punish old types.")
+            self.metric_for_best_model, self.greater_is_better = "overall_f1", True
+        self.remove_unused_columns = False
+
+    @property
+    def deltas(self) -> dict[str, float]:
+        return self.confidence_thresholds if isinstance(self.confidence_thresholds, dict) else {}
+
+
+def _parse_thresholds(text: str) -> dict[str, float]:
+    try:
+        if text.lstrip().startswith("{"):
+            return {name: float(value) for name, value in json.loads(text).items()}
+        return {name.strip(): float(value) for name, value in (pair.rsplit("=", 1) for pair in text.split(","))}
+    except (TypeError, ValueError):
+        raise SettingsError(f"confidence_thresholds is {text!r}. Write it as person=0.8,date=0.7.") from None

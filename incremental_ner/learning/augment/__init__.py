@@ -1,0 +1,1 @@
+"""Further samples, made of a step's own."""

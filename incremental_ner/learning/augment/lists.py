@@ -1,0 +1,79 @@
+"""Lists, and lone items of lists, made of a step's own words.
+
+A generator that has seen two or three names in a sentence stops after two or three, and takes a list for one long
+name. The lists teach it to go on. A long list is read an item at a time, for which the lone items prepare it.
+"""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from incremental_ner.text import Span, Window
+
+Tokens = tuple[int, ...]
+SEPARATORS = (",", ",", ",", ";", " and")
+LIST_TOKENS = 40
+
+
+@dataclass(frozen=True)
+class _Mention:
+    """The words of an outer entity, and it and the entities inside it, counted from its first word."""
+
+    words: Sequence[Tokens]
+    spans: Sequence[Span]
+
+
+def list_copies(
+    windows: Sequence[Window],
+    spans: Sequence[Sequence[Span]],
+    *,
+    share: float,
+    separators: Sequence[Tokens],
+    budget: int,
+    seed: int,
+) -> Iterator[tuple[Window, list[Span]]]:
+    """For a `share` of the windows that have a mention, a list of mentions of its type, of up to `budget` tokens.
+
+    Half of the lists stand between the words that came before and after that window's mentions. With each
+    come one mention alone, and a few words alone that are none.
+    """
+    chance = random.Random(seed)
+    mentions = [list(_mentions(window, found)) for window, found in zip(windows, spans, strict=True)]
+    by_label: dict[str, list[_Mention]] = {}
+    for mention in (mention for found in mentions for mention in found):
+        by_label.setdefault(mention.spans[0].label, []).append(mention)
+    candidates = [number for number, found in enumerate(mentions) if found]
+    for number in sorted(chance.sample(candidates, round(share * len(candidates)))):
+        window, pool = windows[number], by_label[chance.choice(mentions[number]).spans[0].label]
+        before = window.tokens[: min(span.first for span in spans[number])][-6:]
+        after = window.tokens[max(span.last for span in spans[number]) + 1 :][:4]
+        words, after = (list(before), after) if chance.random() < 0.5 else ([], ())
+        separator, listed = chance.choice(separators), list[Span]()
+        room = budget * chance.uniform(0.3, 1) - sum(map(len, [*words, *after]))
+        while (room := room - len(separator) - sum(map(len, (mention := chance.choice(pool)).words))) >= 0:
+            words += [separator] * bool(listed)
+            listed += [Span(span.first + len(words), span.last + len(words), span.label) for span in mention.spans]
+            words += mention.words
+        if listed:
+            yield _window(window.document, [*words, *after]), listed
+        alone = chance.choice(mentions[number])
+        tail = chance.choice([[], [separators[0]]])
+        yield _window(window.document, [*alone.words, *tail]), list(alone.spans)
+        taken = {word for span in spans[number] for word in range(span.first, span.last + 1)}
+        if free := [word for word in range(len(window.tokens)) if word not in taken]:
+            first = chance.choice(free)
+            stop = min([first + chance.randint(1, 3), *(word for word in taken if word > first)])
+            yield _window(window.document, [*window.tokens[first:stop], *tail]), []
+
+
+def _window(document: int, words: Sequence[Tokens]) -> Window:
+    return Window(document, tuple((n, n + 1) for n in range(len(words))), tuple(words), owned=range(0))
+
+
+def _mentions(window: Window, spans: Sequence[Span]) -> Iterator[_Mention]:
+    whole = sorted((span for span in spans if not span.fragments), key=lambda span: (span.first, -span.last))
+    for outer in whole:
+        touching = [span for span in spans if span.first <= outer.last and outer.first <= span.last]
+        if all(not span.fragments and outer.covers(span) for span in touching):
+            inside = [Span(s.first - outer.first, s.last - outer.first, s.label) for s in whole if s in touching]
+            yield _Mention(window.tokens[outer.first : outer.last + 1], inside)

@@ -1,0 +1,121 @@
+"""What is measured of a step: its scores on the types that it taught, and what became of the old ones."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from incremental_ner.core import Document, labels_in, option
+from incremental_ner.core.errors import StepRefusedError
+from incremental_ner.evaluation.retention import (
+    LOW_AGREEMENT,
+    MIN_EVIDENCE,
+    Predictions,
+    changes,
+    compare_steps,
+    fallen_types,
+    gate_failures,
+    true_scores,
+    unclaimed,
+    why_refused,
+)
+from incremental_ner.evaluation.scoring import Counts, score_documents
+from incremental_ner.inference import predict_texts
+from incremental_ner.methods.base import Method
+
+from .plan import Lesson
+
+logger = logging.getLogger(__name__)
+
+EXAMPLES = 5
+_MORE_TEXT = f"{option('check', 'FILE')} more text that mentions the old types"
+
+
+@dataclass(frozen=True)
+class Check:
+    """The previous step's types, and its entities in the lesson's `checked` documents and in the labelled `dev`."""
+
+    lesson: Lesson
+    old_labels: Sequence[str]
+    checked: Predictions
+    dev: Sequence[Document]
+    in_dev: Predictions
+
+    @classmethod
+    def before(cls, lesson: Lesson, previous: Method) -> "Check":
+        old, request = previous.labels, lesson.request
+        if not old:
+            return cls(lesson, old, [], [], [])
+        checked = unclaimed(lesson.checked, _predict(previous, lesson.checked))
+        dev = request.dev if request.dev and set(old) & set(labels_in(request.dev)) else []
+        return cls(lesson, old, checked, dev, _predict(previous, dev))
+
+    def warn_of_a_shut_gate(self) -> None:
+        """Missing evidence is known before the training."""
+        gate, old = self.lesson.request.max_forgetting, compare_steps(self.checked, self.checked, self.old_labels, [])
+        if gate is not None and (unseen := why_refused(old["old"], gate)):
+            logger.warning("The gate will refuse this step: %s. Give %s.", unseen, _MORE_TEXT)
+
+    def after(self, method: Method) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+        """The step's `scores`, `retention` and `check`, which hold no text; and examples of changes, which do."""
+        lesson, old, gate = self.lesson, self.old_labels, self.lesson.request.max_forgetting
+        held_out = _predict(method, lesson.held_out)
+        scores = score_documents(lesson.held_out, held_out, lesson.labels).to_dict() if held_out else None
+        if not old:
+            return {"scores": scores, "retention": {}, "check": None}, []
+        checked = held_out if lesson.checked is lesson.held_out else _predict(method, lesson.checked)
+        in_dev = held_out if self.dev and lesson.has_dev else _predict(method, self.dev)
+        check = {"source": lesson.checked_on, **compare_steps(self.checked, checked, old, lesson.new_labels)}
+        check["true_f1"] = true_scores(self.dev, self.in_dev, in_dev, old)
+        check.update(max_forgetting=gate, refused=[] if gate is None else list(gate_failures(check["old"], gate)))
+        if not check["refused"]:
+            self._warn_of_fallen_types(checked)
+        retention = {label: facts["agreement"] for label, facts in check["old"].items()}
+        found = changes([document.text for document in lesson.checked], self.checked, checked, old)
+        examples = [change.to_dict() for change in islice(found, EXAMPLES)]
+        return {"scores": scores, "retention": retention, "check": check}, examples
+
+    def _warn_of_fallen_types(self, checked: Predictions) -> None:
+        if not (fallen := fallen_types(self.checked, checked, self.old_labels)):
+            return
+        remedy = f"{option('rehearse', 'FILE')}, unlabelled text that mentions these types"
+        if self.lesson.rehearsed:  # Only so much is rehearsed, so more would not help.
+            remedy = "some examples that are labelled for these types too"
+        logger.warning(
+            "Agreement with the previous step has fallen below %s: %s. The step is kept. If the changes are wrong, "
+            "undo it with `rollback`, and learn it again with %s.",
+            f"{LOW_AGREEMENT:.0%}",
+            "; ".join(_fall(label, counts) for label, counts in fallen.items()),
+            remedy,
+        )
+
+
+def _fall(label: str, counts: Counts) -> str:
+    """As in the check's table, too few mentions give no percentage."""
+    lost, gained = counts.support - counts.correct, counts.predicted - counts.correct
+    change = f"lost {lost:,} of its {counts.support:,} mentions, and gained {gained:,}"
+    return f"{label} agrees at {counts.f1:.1%} (it {change})" if counts.support >= MIN_EVIDENCE else f"{label} {change}"
+
+
+def refusal(result: dict[str, Any], *, place: Path | None) -> StepRefusedError:
+    """place: where the step is set aside. There is none for a step that the model had before this check."""
+    step, old = result["step"], result["check"]["old"]
+    failed = f"Step {step} is refused: {why_refused(old, result['check']['max_forgetting'])}."
+    if place is None:
+        return StepRefusedError(
+            f"{failed} It was accepted earlier, and stays in the model. To take it out, roll back to step {step - 1}.",
+            result,
+        )
+    unseen = any(facts["agreement"] is None for facts in old.values())
+    remedy = f"give {_MORE_TEXT}" if unseen else f"give a higher {option('max_forgetting')}"
+    return StepRefusedError(
+        f"{failed} The model is as it was, and the step lies in {place}, which opens as a model. To check it again "
+        f"without training, repeat this and {remedy}. To accept it as it is, repeat this with no gate.",
+        result,
+    )
+
+
+def _predict(method: Method, documents: Sequence[Document]) -> Predictions:
+    return predict_texts(method, [document.text for document in documents], progress="Checking")

@@ -1,0 +1,146 @@
+"""One step, from the previous model to the next, with the defaults that every caller shares."""
+
+import logging
+import re
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from tqdm.auto import tqdm
+from transformers import PrinterCallback, ProgressCallback, TrainerCallback, set_seed
+from transformers.trainer_utils import get_last_checkpoint
+
+from incremental_ner.core import Document
+from incremental_ner.core.errors import TrainingError
+from incremental_ner.inference import BATCH_SIZE
+from incremental_ner.methods.base import Method
+from incremental_ner.methods.devices import has_fast_bfloat16
+from incremental_ner.text.windows import Reach
+
+from .arguments import IncrementalTrainingArguments
+from .checkpoints import discard_unfinished_checkpoints
+from .trainer import IncrementalSeq2SeqTrainer
+
+logger = logging.getLogger(__name__)
+
+CHOOSE_CHECKPOINT = {
+    "eval_strategy": "steps",
+    "eval_steps": 0.34,
+    "save_strategy": "steps",
+    "save_steps": 0.34,
+    "save_total_limit": 1,
+    "load_best_model_at_end": True,
+    "metric_for_best_model": "overall_f1",
+}
+
+
+def default_arguments(method: type[Method], options: Any, device: torch.device) -> dict[str, Any]:
+    return {
+        "warmup_steps": 0.1,
+        "negative_copies": 0.5,
+        "weight_averaging": 0.5,
+        "per_device_eval_batch_size": BATCH_SIZE,
+        "train_sampling_strategy": "group_by_length",
+        "logging_steps": 0.1,
+        "use_cpu": device.type == "cpu",
+        "dataloader_pin_memory": device.type == "cuda",
+        "bf16": has_fast_bfloat16(device),
+        "confidence_filtering": False,
+        "distillation": False,
+        "self_entropy": False,
+        **method.training_defaults(options),
+    }
+
+
+def train_step(
+    previous: Method,
+    new_labels: Sequence[str],
+    *,
+    train: Sequence[Document],
+    dev: Sequence[Document] | None,
+    arguments: IncrementalTrainingArguments,
+    rehearsal: Sequence[str] = (),
+    reach: Reach | None = None,
+    callbacks: Sequence[TrainerCallback] = (),
+    quiet: bool = False,
+) -> tuple[Method, dict[str, Any]]:
+    """Train the step after `previous`, going on from a checkpoint in `output_dir` if there is one.
+
+    Returns the student, and a report that holds no text. `quiet` keeps the log off standard output.
+    """
+    started = time.monotonic()
+    set_seed(arguments.seed)
+    student = previous.extended(new_labels)
+    student.reach = reach
+    teacher = previous if previous.labels else None
+    trainer = IncrementalSeq2SeqTrainer(
+        student,
+        arguments,
+        train_dataset=train,
+        eval_dataset=dev,
+        teacher=teacher,
+        rehearsal=rehearsal,
+        callbacks=list(callbacks),
+    )
+    if quiet:
+        trainer.remove_callback(PrinterCallback)
+        if trainer.pop_callback(ProgressCallback):
+            trainer.add_callback(_BarOnly)
+    if arguments.should_save:
+        discard_unfinished_checkpoints(Path(arguments.output_dir))
+    trainer.accelerator.wait_for_everyone()
+    checkpoint = get_last_checkpoint(arguments.output_dir)
+    trainers_log = logging.getLogger("transformers.trainer_utils")
+    if checkpoint and quiet:
+        logger.warning("Resuming an unfinished step after update %s.", checkpoint.rpartition("-")[2])
+        trainers_log.addFilter(_is_not_about_shares)
+    try:
+        trainer.train(resume_from_checkpoint=checkpoint)
+    finally:
+        trainers_log.removeFilter(_is_not_about_shares)
+    if not all(weight.isfinite().all() for weight in student.model.parameters() if weight.requires_grad):
+        raise TrainingError("The last update left weights that are not finite. Lower the learning rate.")
+    assert trainer.data_report is not None
+    state = trainer.state
+    kept = state.best_global_step if arguments.load_best_model_at_end and state.best_global_step else state.global_step
+    metrics = trainer.predict(dev).metrics if dev else {}
+    report = {
+        "train_seconds": time.monotonic() - started,
+        "resumed_from_update": int(checkpoint.rpartition("-")[2]) if checkpoint else None,
+        "train_documents": len(train),
+        "updates": state.global_step,
+        "kept_update": kept,
+        "averaged_share": trainer.averaged_share,
+        "offsets": trainer.offsets,
+        "trained_parameters": trainer.get_num_trainable_parameters(),
+        "dev": {name.removeprefix("test_"): value for name, value in metrics.items() if name.endswith("_f1")} or None,
+        **asdict(trainer.data_report),
+        "log": state.log_history,
+    }
+    return student, report
+
+
+def _is_not_about_shares(record: logging.LogRecord) -> bool:
+    """On resuming, transformers warns that a share of the updates, such as 0.1, differs from its own count of them."""
+    return not re.search(r"_steps: 0\.\d+ \(from args\)", record.getMessage())
+
+
+class _BarOnly(ProgressCallback):
+    def on_train_begin(self, args: Any, state: Any, *arguments: Any, **keywords: Any) -> None:
+        """A log file gets a line every half minute."""
+        self.current_step, pause = state.global_step, 0.1 if sys.stderr.isatty() else 30
+        self.training_bar = tqdm(
+            desc="Learning",
+            initial=state.global_step,
+            total=state.max_steps,
+            unit=" updates",
+            mininterval=pause,
+            maxinterval=60,
+        )
+
+    def on_log(self, *arguments: Any, **keywords: Any) -> None:
+        """The bar goes to standard error, but log lines would go to standard output."""

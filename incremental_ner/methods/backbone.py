@@ -1,0 +1,82 @@
+"""The pretrained model that a first step starts from.
+
+transformers is imported only to load one, so that a model's history can be read without waiting for it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from incremental_ner.core import ModelError
+
+MIN_VOCABULARY = 10
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """A Hub id with its revision, or a folder.
+
+    access: `token`, `cache_dir` and `local_files_only`, for every download. They are never saved.
+    """
+
+    name: str
+    revision: str | None = None
+    access: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+
+    @classmethod
+    def pinned(cls, name: str | Path, revision: str | None = None, **access: Any) -> "Backbone":
+        """The backbone as it is now, named so that it can be found again from any directory at any time."""
+        if Path(name).is_dir():
+            return cls(str(Path(name).resolve()))
+        (moving := cls(str(name), revision, access)).config()
+        return cls(str(name), moving.folder().name, access)
+
+    def folder(self) -> Path:
+        """Where the files that have been loaded are."""
+        from transformers.utils import cached_file
+
+        return Path(cached_file(self.name, "config.json", revision=self.revision, **self.access)).parent
+
+    @property
+    def is_local(self) -> bool:
+        return Path(self.name).is_absolute()
+
+    def config(self) -> Any:
+        from transformers import AutoConfig
+
+        return self.load(AutoConfig, trust_remote_code=False)
+
+    def tokenizer(self) -> Any:
+        """Without its files, transformers makes up a tokenizer that has only special tokens."""
+        from transformers import AutoTokenizer
+
+        tokenizer = self.load(AutoTokenizer, trust_remote_code=False)
+        if len(tokenizer) - len(tokenizer.added_tokens_decoder) < MIN_VOCABULARY:
+            raise ModelError(
+                f"{self.name} has no tokenizer files, so every word would be unknown. "
+                "Save the tokenizer that it was trained with beside it: tokenizer.save_pretrained(folder)."
+            )
+        return tokenizer
+
+    def model(self, loader: Any, config: Any) -> Any:
+        """The weights, with `backbone_revision` for an adapter's config to record, and their `missing_weights`."""
+        model, report = self.load(loader, config=config, dtype="float32", output_loading_info=True)
+        model.backbone_revision, model.missing_weights = self.revision, sorted(report["missing_keys"])
+        return in_own_memory(model)
+
+    def load(self, loader: Any, **keywords: Any) -> Any:
+        try:
+            return loader.from_pretrained(self.name, revision=self.revision, **self.access, **keywords)
+        except (OSError, ValueError) as error:
+            raise ModelError(
+                f"The backbone {self.name!r} cannot be loaded. Give a model's folder or its Hub id. "
+                f"transformers says: {str(error).partition(chr(10))[0]}"
+            ) from error
+
+
+def in_own_memory(model: Any) -> Any:
+    """Copy weights out of their mapped file. Their alignment there changes how matrix products round."""
+    for weight in model.parameters():
+        weight.data = weight.data.clone()
+    return model

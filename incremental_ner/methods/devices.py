@@ -1,0 +1,39 @@
+"""The choice of device and precision."""
+
+import torch
+
+from incremental_ner.core import SettingsError
+
+_DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
+
+
+def choose_device(device: str | torch.device | None = None) -> torch.device:
+    """The device that was asked for, or else an accelerator if there is one."""
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    try:
+        chosen = torch.device(device or accelerator or "cpu")
+    except RuntimeError:
+        raise SettingsError(f"There is no device called {device!r}. Examples are cpu, cuda and cuda:1.") from None
+    if chosen.type != "cpu" and (accelerator is None or chosen.type != accelerator.type):
+        raise SettingsError(f"torch finds no {chosen.type} device here. Leave device out to use what there is.")
+    return chosen
+
+
+def choose_dtype(dtype: str | torch.dtype) -> torch.dtype:
+    name = str(dtype).removeprefix("torch.")
+    if name not in _DTYPES:
+        raise SettingsError(f"dtype is {dtype!r}. Choose float32 or bfloat16; T5 overflows in float16.")
+    return _DTYPES[name]
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Whether bfloat16 is faster than float32. Intel's processors need AMX for that: AVX-512 alone is slower."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    needed = "avx512_bf16" if is_amd_cpu(device) else "amx_bf16"
+    return device.type == "cpu" and torch.cpu.get_capabilities().get(needed, False)
+
+
+def is_amd_cpu(device: torch.device) -> bool:
+    """Only AMD's designs have SSE4a, which a virtual machine shows even where it hides the processor's name."""
+    return device.type == "cpu" and torch.cpu.get_capabilities().get("sse4a", False)

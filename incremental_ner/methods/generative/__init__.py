@@ -1,0 +1,1 @@
+"""The methods that write their entities with a decoder, and what they share."""

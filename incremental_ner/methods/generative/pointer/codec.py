@@ -1,0 +1,109 @@
+"""Spans as triplets of output indices, and back."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+from incremental_ner.text import Distribution, Span, Window
+from incremental_ner.text.spans import without_overlaps
+
+from ...base import Target
+from ..decoding.distributions import Decoded, allowed_along
+from ..starts import Starts
+from ..teaching import Answer
+from .config import END, JOIN, PointerBartConfig
+from .generation import grammar_for
+from .grammar import TripletGrammar
+
+
+class PointerCodec:
+    """For one window. A triplet points at its first word's first token and at its last word's last."""
+
+    def __init__(self, config: PointerBartConfig, window: Window) -> None:
+        self._config = config
+        self._window = window
+        self.input_ids = [config.bos_token_id, *window.token_ids, config.eos_token_id]
+        self._starts = [position + 1 for position in window.token_starts[:-1]]
+        self._ends = window.token_starts[1:]
+
+    def grammar(self) -> TripletGrammar:
+        return grammar_for(self._config, self._starts, self._ends)
+
+    def encode(self, gold: Sequence[Span], pseudo: Sequence[Span] = ()) -> Target:
+        """All entities from left to right; or the teacher's in its own order, then the gold ones. Then the end.
+
+        Of entities with the same beginning the longest comes first, because the grammar allows no entity twice, not
+        even as the beginning of another.
+        """
+        room = self.grammar().limit
+        spans = [*gold, *pseudo]
+        usable = set(map(id, without_overlaps(spans) if self._config.disjoint_entities else spans))
+        ordered = sorted(gold, key=lambda s: (s.pieces[0], s.label, -len(s.pieces), s.pieces))
+        written = _fitting([span for span in ordered if id(span) in usable], room)
+        beginnings = {(span.pieces[0], span.label) for span in written}
+        kept = _fitting(
+            [span for span in pseudo if (span.pieces[0], span.label) not in beginnings and id(span) in usable],
+            room - sum(len(span.pieces) for span in written),
+        )
+        symbols: list[int] = []
+        places = []
+        for span in self.in_order(written, kept):
+            if span in kept:
+                places.append((span, range(len(symbols), len(symbols) + 3 * len(span.pieces))))
+            symbols += self._symbols(span)
+        symbols.append(END)
+        return Target(
+            self._window,
+            self.input_ids,
+            symbols,
+            allowed=allowed_along(self.grammar(), symbols),
+            gold=written,
+            pseudo=places,
+            lost=[span for span in [*pseudo, *gold] if span not in kept and span not in written],
+        )
+
+    def in_order(self, gold: Sequence[Span], pseudo: Sequence[Span]) -> list[Span]:
+        """As a target has them."""
+        return sorted([*pseudo, *gold], key=lambda span: span.first if self._config.is_ordered else 0)
+
+    @property
+    def starts(self) -> Starts:
+        symbols = [self._config.position_index(position) for position in self._starts]
+        return Starts(symbols, END, lambda offered, _: [word for word, s in enumerate(symbols) if s in offered])
+
+    def answer(self, grammar: TripletGrammar, decoded: Decoded) -> Answer:
+        """The spans that `grammar` has read, in the order of their generation."""
+        spans, positions, offset = [], range(0), self._config.position_index(0)
+        for triplet, further in grammar.entities:
+            edges = [symbol - offset for symbol in (triplet["S"], triplet["E"], *further)]
+            pieces = tuple(zip(map(self._starts.index, edges[::2]), map(self._ends.index, edges[1::2]), strict=True))
+            positions = range(positions.stop, positions.stop + 3 * len(pieces))
+            span = Span(
+                pieces[0][0],
+                pieces[-1][1],
+                self._config.entity_types[triplet["T"] - self._config.first_type_index],
+                decoded.confidence(positions),
+                (self._contest(decoded.symbols[positions.start], decoded.distributions[positions.start]),),
+                pieces if further else (),
+            )
+            spans.append((span, positions))
+        return Answer(decoded, spans)
+
+    def _contest(self, own: int, distribution: Distribution) -> Distribution:
+        """An entity's first symbol against the end. From left to right, a later start also says that it is none."""
+        later = sum(p for symbol, p in distribution.items() if symbol > own) if self._config.is_ordered else 0.0
+        return {own: distribution[own], END: distribution.get(END, 0.0) + later}
+
+    def _symbols(self, span: Span) -> list[int]:
+        index = self._config.position_index
+        (start, end), *further = [(index(self._starts[first]), index(self._ends[last])) for first, last in span.pieces]
+        slots = {"S": start, "E": end, "T": self._config.type_index(span.label)}
+        return [
+            *(slots[slot] for slot in self._config.triplet_order),
+            *(s for edges in further for s in (JOIN, *edges)),
+        ]
+
+
+def _fitting(spans: Sequence[Span], room: int) -> list[Span]:
+    """The first spans, as far as their pieces number at most `room`."""
+    totals = accumulate(len(span.pieces) for span in spans)
+    return [span for span, total in zip(spans, totals, strict=True) if total <= room]

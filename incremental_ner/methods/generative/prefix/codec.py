@@ -1,0 +1,137 @@
+"""Spans as bracketed text, and back."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from incremental_ner.text import Distribution, Span, Window
+
+from ...base import Target
+from ...tokens import WordTokenizer
+from ..decoding.distributions import Decoded, allowed_along, likeliest
+from ..starts import Starts
+from ..teaching import Answer
+from .grammar import BracketGrammar, Tokens
+
+EARLIER_START = 0.25
+
+
+class PrefixCodec:
+    """The input is the instruction, the type options and the text. The output is `(mention: type)` for each entity,
+    followed by `[mention: type]` for each entity inside it; with `type_first`, `(type: mention)`.
+
+    With `late_end` the output closes with a `(` that has no mention. The decoder then decides whether there is another
+    entity at the position where it looks for one in the text. It does not go with `type_first`, whose opening would
+    have to name a type.
+
+    A mention is the source's own token ids, never decoded text, so letters that the vocabulary lacks do no harm.
+    """
+
+    def __init__(
+        self,
+        words: WordTokenizer,
+        labels: Sequence[str],
+        *,
+        instruction: str,
+        type_first: bool,
+        late_end: bool,
+        begin: Sequence[int],
+        end: int,
+        max_length: int | None,
+    ) -> None:
+        names = _distinct_names(words, labels)
+        self.prompt = [*begin, *words.ids(instruction.replace("{types}", ", ".join(names)))]
+        self.end = end
+        self.max_length = max_length
+        self._around: dict[tuple[str, bool], tuple[Tokens, Tokens]] = {}
+        self._brackets: dict[bool, dict[Tokens, dict[str, Tokens]]] = {False: {}, True: {}}
+        for inner, (left, right) in ((False, "()"), (True, "[]")):
+            for label, name in zip(labels, names, strict=True):
+                around = (f" {left} {name}:", right) if type_first else (f" {left}", f": {name}{right}")
+                opening, closing = self._around[label, inner] = words.ids(around[0]), words.ids(around[1])
+                self._brackets[inner].setdefault(opening, {})[label] = closing
+        self.late_end = late_end and bool(labels)
+        self._ending = [*words.ids(" ("), end] if self.late_end else [end]
+
+    def input_ids(self, window: Window) -> list[int]:
+        return [*self.prompt, *window.token_ids, self.end]
+
+    def grammar(self, window: Window, cursor: int = 0, *, nested: bool = False) -> BracketGrammar:
+        inner = self._brackets[True] if nested else None
+        return BracketGrammar(
+            window, self._brackets[False], end=self.end, late_end=self.late_end, cursor=cursor, inner=inner
+        )
+
+    def encode(
+        self, window: Window, gold: Sequence[Span], pseudo: Sequence[Span] = (), *, nested: bool = False
+    ) -> Target:
+        """All spans from left to right. Of clashing ones the first, and then the longest, is written.
+
+        A span that would read back at an earlier copy of its words is still taught, but is counted as lost.
+        """
+        symbols: list[int] = []
+        written: list[tuple[Span, range]] = []
+        for span in sorted([*gold, *pseudo], key=lambda span: (span.first, -span.last, span.label)):
+            around = [other for other, _ in written if other.last >= span.first]
+            opening, closing = self._around[span.label, bool(around)]
+            mention = window.token_ids[window.token_starts[span.first] : window.token_starts[span.last + 1]]
+            positions = range(len(symbols), len(symbols) + len(opening) + len(mention) + len(closing))
+            fits = self.max_length is None or positions.stop + len(self._ending) <= self.max_length
+            if fits and not any(span.clashes_with(other, nested=nested) for other in around):
+                symbols += [*opening, *mention, *closing]
+                written.append((span, positions))
+        symbols += self._ending
+        grammar = self.grammar(window, nested=nested)
+        allowed = allowed_along(grammar, symbols)
+        read_back = {span for span, _ in grammar.found}
+        return Target(
+            window,
+            self.input_ids(window),
+            symbols,
+            allowed=allowed,
+            gold=[span for span, _ in written if span not in pseudo],
+            pseudo=[(span, positions) for span, positions in written if span in pseudo],
+            lost=[span for span in [*gold, *pseudo] if Span(span.first, span.last, span.label) not in read_back],
+        )
+
+    def choose(self, distribution: Distribution) -> int:
+        """The likeliest symbol, but before a late end the first mention that is nearly as likely and beats the end.
+
+        A mention that is passed over cannot be written any more, whereas a later one still can.
+        """
+        best = likeliest(distribution)
+        if not self.late_end or best == self.end or self.end not in distribution:
+            return best
+        enough = max(EARLIER_START * distribution[best], distribution[self.end])
+        return next((s for s, p in distribution.items() if s != self.end and p >= enough), best)
+
+    def starts(self, window: Window) -> Starts:
+        symbols = [word[0] for word in window.tokens]
+
+        def open_words(offered: Collection[int], after: Span | None) -> list[int]:
+            return [word for word in range(after.last + 1 if after else 0, len(symbols)) if symbols[word] in offered]
+
+        return Starts(symbols, self.end, open_words)
+
+    def answer(self, grammar: BracketGrammar, decoded: Decoded) -> Answer:
+        """Each span keeps the probabilities of the end and of its own symbol, where the two competed."""
+
+        def contests(positions: range) -> tuple[Distribution, ...]:
+            choices = ((decoded.symbols[position], decoded.distributions[position]) for position in positions)
+            return tuple({own: d[own], self.end: d[self.end]} for own, d in choices if self.end in d)
+
+        spans = [
+            (replace(span, score=decoded.confidence(positions), distributions=contests(positions)), positions)
+            for span, positions in grammar.found
+        ]
+        return Answer(decoded, spans)
+
+
+def _distinct_names(words: WordTokenizer, labels: Sequence[str]) -> list[str]:
+    """Each type's name, with a number added where its tokens would be those of an earlier type."""
+    names: dict[Tokens, str] = {}
+    for number, label in enumerate(labels, start=1):
+        name = label
+        while words.ids(f" {name}") in names:
+            name += f" {number}"
+        names[words.ids(f" {name}")] = name
+    return list(names.values())

@@ -1,0 +1,6 @@
+"""Text as words, sentences, windows and spans."""
+
+from .spans import Distribution, Span
+from .windows import Window
+
+__all__ = ["Distribution", "Span", "Window"]

@@ -1,0 +1,141 @@
+"""Windows: the pieces of a text that a model reads at once."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any
+
+from incremental_ner.core import Entity
+
+from .sentences import list_item_starts, sentence_starts
+from .spans import Span
+
+MIN_WINDOW_TOKENS = 32
+MAX_PASSAGE_TOKENS = 64
+
+
+@dataclass(frozen=True)
+class Window:
+    """Consecutive words of text number `document`, with the offsets and the token ids of each.
+
+    Windows may overlap. Each answers for the entities that start at one of its `owned` words. `text` is the whole
+    text that the offsets count in, and empty if the window was made up of tokens.
+    """
+
+    document: int
+    offsets: tuple[tuple[int, int], ...]
+    tokens: tuple[tuple[int, ...], ...]
+    owned: range
+    text: str = field(default="", compare=False, repr=False)
+
+    @cached_property
+    def token_ids(self) -> list[int]:
+        return [token for word in self.tokens for token in word]
+
+    @cached_property
+    def token_starts(self) -> list[int]:
+        """Where each word starts in `token_ids`, and then where the last one ends."""
+        return [0, *accumulate(len(word) for word in self.tokens)]
+
+    def keeping(self, words: Sequence[int]) -> "Window":
+        """A training copy of only these words. It answers for no entity."""
+        offsets, tokens = tuple(self.offsets[word] for word in words), tuple(self.tokens[word] for word in words)
+        return Window(self.document, offsets, tokens, owned=range(0))
+
+    def span_of(self, entity: Entity) -> Span | None:
+        """The entity as a span, if each of its pieces starts and ends with words of this window."""
+        pieces = []
+        for start, end in entity.fragments or [(entity.start, entity.end)]:
+            first = bisect_left(self.offsets, start, key=lambda word: word[0])
+            last = bisect_left(self.offsets, end, key=lambda word: word[1])
+            if not first <= last < len(self.offsets) or (self.offsets[first][0], self.offsets[last][1]) != (start, end):
+                return None
+            pieces.append((first, last))
+        return Span(pieces[0][0], pieces[-1][1], entity.label, fragments=tuple(pieces) if entity.fragments else ())
+
+    def entity_of(self, span: Span, text: str) -> Entity:
+        pieces = tuple((self.offsets[first][0], self.offsets[last][1]) for first, last in span.pieces)
+        quote = " ".join(text[start:end] for start, end in pieces)
+        return Entity(pieces[0][0], pieces[-1][1], span.label, quote, span.score, pieces if span.fragments else ())
+
+
+@dataclass(frozen=True)
+class Reach:
+    """How much text a model has learned to read at once, in tokens.
+
+    A generator stops after about as many entities as its training texts had, so it must be given texts like those.
+
+    passage: whole sentences are put together up to this length. With 0, as after learning from sentences, each is read
+        alone.
+    window: a longer sentence is read in overlapping windows of this length.
+    multiline: whether it has seen texts of several lines. If not, each line of a list is read alone.
+    """
+
+    passage: int
+    window: int
+    multiline: bool = False
+
+    @classmethod
+    def measured(cls, *, texts: Sequence[int], sentences: Sequence[int], multiline: bool = False) -> "Reach":
+        """From the lengths of a step's texts, and of their sentences."""
+        usual = min(_quantile(texts, 0.9), MAX_PASSAGE_TOKENS)
+        passage = usual if len(sentences) >= 1.5 * len(texts) else 0
+        return cls(passage, max(_quantile(sentences, 0.99), usual, MIN_WINDOW_TOKENS), multiline)
+
+    def with_earlier(self, earlier: "Reach | None") -> "Reach":
+        """Passages short enough for every step's types, and windows long enough for every step's sentences."""
+        other = earlier or self
+        return Reach(
+            min(self.passage, other.passage), max(self.window, other.window), self.multiline or other.multiline
+        )
+
+    def cuts(self, text: str, words: Sequence[tuple[int, int]]) -> dict[str, Any]:
+        """The keywords of `cut_windows` for a text."""
+        breaks = list_item_starts(text, words, lines=not self.multiline)
+        return {"sentences": sentence_starts(text, words), "passage": self.passage, "breaks": breaks}
+
+
+def cut_windows(
+    document: int,
+    offsets: Sequence[tuple[int, int]],
+    tokens: Sequence[tuple[int, ...]],
+    *,
+    budget: int,
+    sentences: Sequence[int] = (),
+    passage: int = 0,
+    breaks: Sequence[int] = (),
+    text: str = "",
+) -> list[Window]:
+    """Cut words into windows of at most `budget` tokens, and give each word one owner.
+
+    sentences: the words at which a further sentence starts. Sentences share a window of up to `passage` tokens.
+    breaks: the words at which a further window must start.
+    """
+    starts = [0, *accumulate(len(word) for word in tokens)]
+    edges, forced = [0], set(breaks)
+    for begin, end in pairwise([*sorted({*sentences, *forced}), len(offsets)]):
+        if begin in forced or starts[end] - starts[edges[-1]] > min(passage, budget):
+            edges.append(begin)
+    return [
+        Window(document, tuple(offsets[first:stop]), tuple(tokens[first:stop]), owned, text)
+        for begin, end in pairwise([*edges, len(offsets)])
+        for first, stop, owned in _overlapping(starts, begin, end, budget)
+    ]
+
+
+def _overlapping(starts: Sequence[int], begin: int, end: int, budget: int) -> Iterator[tuple[int, int, range]]:
+    """An entity starts in its owner and runs to the right, so most of an overlap belongs to the later window."""
+    overlap = min(max(budget // 4, 16), budget // 2)
+    first = owned_from = begin
+    while owned_from < end:
+        stop = min(max(bisect_right(starts, starts[first] + budget) - 1, first + 1), end)
+        following = max(bisect_left(starts, starts[stop] - overlap), first + 1)
+        owned_to = stop if stop == end else max(following + (stop - following) // 3, owned_from)
+        yield first, stop, range(owned_from - first, owned_to - first)
+        first, owned_from = following, owned_to
+
+
+def _quantile(lengths: Sequence[int], share: float) -> int:
+    return sorted(lengths)[int(share * len(lengths))]

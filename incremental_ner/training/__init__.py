@@ -1,1 +1,0 @@
-"""One step's training: pseudo labels, losses and the trainer."""
