@@ -11,6 +11,7 @@ from incremental_ner.core import labels_in
 from incremental_ner.experiment.protocols.corpus import Corpus
 from incremental_ner.learning.examples import make_examples
 from incremental_ner.methods.backbone import Backbone
+from incremental_ner.methods.base import options_for
 from incremental_ner.methods.registry import method_named
 
 BACKBONES = {"pointer": "facebook/bart-base", "prefix": "google-t5/t5-base"}
@@ -24,7 +25,7 @@ def main() -> None:
         arguments = IncrementalTrainingArguments(output_dir=folder, use_cpu=True)
     for name, backbone in BACKBONES.items():
         method = method_named(name)
-        student = method.from_backbone(Backbone(backbone), method.make_options({})).extended(labels_in(corpus.train))
+        student = method.from_backbone(Backbone(backbone), options_for(method, {})).extended(labels_in(corpus.train))
         for part in ("train", "dev", "test"):
             _, report = make_examples(getattr(corpus, part), student=student, teacher=None, arguments=arguments)
             lost, gold = sum(report.lost_entities.values()), sum(report.gold_entities.values())

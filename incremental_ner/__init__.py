@@ -23,11 +23,12 @@ if Path(sys.argv[0] if sys.argv else "").name not in ("incremental-ner", "increm
     from .integrations.pipeline import register_pipeline
     from .learning.arguments import IncrementalTrainingArguments
     from .learning.trainer import IncrementalSeq2SeqTrainer
-    from .methods.base import Method, MethodOptions, Target
+    from .methods.base import Method, MethodOptions
     from .methods.generative.pointer.config import PointerBartConfig
     from .methods.generative.pointer.modeling import PointerBartForEntityTriplets
     from .methods.generative.prefix.config import DynamicPrefixConfig
     from .methods.registry import register_method
+    from .methods.targets import Sample, Target
     from .recognizer import IncrementalNER
     from .report.page import write_report
 
@@ -49,6 +50,7 @@ __all__ = [
     "MethodOptions",
     "PointerBartConfig",
     "PointerBartForEntityTriplets",
+    "Sample",
     "Span",
     "StepRefusedError",
     "Target",

@@ -10,6 +10,7 @@ from tqdm.auto import tqdm
 from .core import DataError, Entity
 from .core.limits import check_length
 from .methods.base import Method
+from .methods.capabilities import is_nested
 from .text import Span, Window
 from .text.spans import drop_clashes
 
@@ -63,7 +64,7 @@ def predict_texts(
     method: Method, texts: Sequence[str], *, on_progress: Callable[[float], Any] | None = None, **batching: Any
 ) -> list[list[Entity]]:
     """Each text's entities, sorted by start. `on_progress` gets each batch's share of the characters."""
-    windows = method.windows(texts)
+    windows = method.reader.windows(texts)
     characters_a_token = sum(map(len, texts)) / max(sum(map(_length, windows)), 1)
 
     def predict(batch: list[Window]) -> list[list[Span]]:
@@ -74,7 +75,7 @@ def predict_texts(
 
     method.model.eval()
     spans = map_batches(predict, windows, length=_length, **batching)
-    return entities_by_text(texts, windows, spans, nested=method.nested)
+    return entities_by_text(texts, windows, spans, nested=is_nested(method))
 
 
 def entities_by_text(
@@ -83,8 +84,7 @@ def entities_by_text(
     """Each window contributes the spans that start in the words that it owns."""
     found: list[list[Entity]] = [[] for _ in texts]
     for window, own in zip(windows, spans, strict=True):
-        text = texts[window.document]
-        found[window.document] += [window.entity_of(span, text) for span in own if span.first in window.owned]
+        found[window.document] += [window.entity_of(span) for span in own if span.first in window.owned]
     return [drop_clashes(entities, nested=nested) for entities in found]
 
 

@@ -14,10 +14,10 @@ from .evaluation.scoring import Scores, check_scorable, score_documents
 from .formats.rows import as_documents
 from .inference import predict_stream
 from .learning.isolation import isolated
-from .learning.plan import Lesson, Request
+from .learning.plan import Plan, Request
 from .learning.run import Learner, finished_result
 from .methods.backbone import Backbone
-from .methods.base import Method
+from .methods.base import Method, options_for
 from .methods.devices import choose_device, choose_dtype
 from .methods.registry import method_for_backbone
 from .storage.export import export
@@ -75,7 +75,7 @@ class IncrementalNER:
             backbone, revision, token=token, cache_dir=cache_dir, local_files_only=local_files_only
         )
         chosen = method_for_backbone(pinned.config(), method)
-        history = History(chosen.name, pinned, asdict(chosen.make_options(plain_numbers(options))))
+        history = History(chosen.name, pinned, asdict(options_for(chosen, plain_numbers(options))))
         return cls(history, Path(), device=device, dtype=dtype)
 
     @classmethod
@@ -170,7 +170,7 @@ class IncrementalNER:
         )
         self._adopt()
         if save_to is None:
-            return self._learn(Lesson.of(request, known=self.labels), self._scratch(), resumable=False)
+            return self._learn(Plan.of(request, known=self.labels), self._scratch(), resumable=False)
         folder = Path(save_to).absolute()
         with writing_to(folder):
             there = history_in(folder)
@@ -180,10 +180,10 @@ class IncrementalNER:
                 if done.step > len(self._history.steps):
                     self._open(finished, ModelFolder(folder))
                 return result
-            lesson = Lesson.of(request, known=self.labels)
+            plan = Plan.of(request, known=self.labels)
             if self._history.steps or (there is not None and there.steps):
                 copy_steps(self._origins, folder, self._history)
-            return self._learn(lesson, ModelFolder(folder), resumable=True)
+            return self._learn(plan, ModelFolder(folder), resumable=True)
 
     def predict(self, text: str, *, min_score: float = 0.0) -> list[Entity]:
         """The entities in one text, sorted by start."""
@@ -247,10 +247,10 @@ class IncrementalNER:
         keywords = {"private": private, "token": token, "commit_message": commit_message, "force": force}
         return push(self._origins, self._history, repo_id, **keywords)  # type: ignore[arg-type]
 
-    def _learn(self, lesson: Lesson, folder: ModelFolder, *, resumable: bool) -> dict[str, Any]:
+    def _learn(self, plan: Plan, folder: ModelFolder, *, resumable: bool) -> dict[str, Any]:
         learner = Learner(self._history, self._method, self._as_saved, self._device, self._dtype)
         with isolated(), without_progress_bars():
-            self._history, self._method, result = learner.learn(lesson, folder.path, resumable=resumable)
+            self._history, self._method, self._exact, result = learner.learn(plan, folder.path, resumable=resumable)
         self._origins = [*self._origins, folder]
         return result
 
@@ -266,12 +266,12 @@ class IncrementalNER:
 
     def _open(self, history: History, origin: Origin) -> None:
         method = load_last_step(origin.fetch(history.steps[-1]) if history.steps else Path(), history)
-        method.prepare_for_prediction(self._device, self._dtype)
+        self._exact = method.prepare_for_prediction(self._device, self._dtype)
         self._history, self._method, self._origins = history, method, [origin] * len(history.steps)
 
     def _as_saved(self) -> Method:
         """If need be a fresh copy, so that rounding or merging for prediction never reaches the next step."""
-        if self._method.exact:
+        if self._exact:
             return self._method
         steps = self._history.steps
         return load_last_step(self._origins[-1].fetch(steps[-1]) if steps else Path(), self._history)

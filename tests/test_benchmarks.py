@@ -120,7 +120,7 @@ def test_the_plain_trainer_is_in_float32_though_it_follows_one_in_bfloat16(saved
         seen.append((self.accelerator.mixed_precision, self.args.optim, self.args.train_sampling_strategy))
         return compute_loss(self, *arguments, **keywords)
 
-    monkeypatch.setattr("incremental_ner.learning.step.has_fast_bfloat16", lambda device: True)
+    monkeypatch.setattr("incremental_ner.learning.recipe.has_fast_bfloat16", lambda device: True)
     monkeypatch.setattr(trainer.IncrementalSeq2SeqTrainer, "compute_loss", watched)
     table(training, "--model", saved, "--epochs", 1, "--sentences", 4, "--rounds", 2)
     assert seen[0] == seen[-1] == ("no", "adamw_torch", "random")

@@ -162,7 +162,7 @@ def test_a_sentencepiece_model_is_tokenizer_enough(t5, tmp_path):
     (folder / "spiece.model").write_bytes(trained.getvalue())
     method = IncrementalNER.from_backbone(folder, prefix_hidden_size=8)._method
     expected = sentencepiece.SentencePieceProcessor(model_proto=trained.getvalue()).encode("we saw Ida")
-    assert method.windows(["we saw Ida"])[0].token_ids == expected
+    assert method.reader.windows(["we saw Ida"])[0].token_ids == expected
 
 
 @pytest.mark.parametrize(("theirs", "ours"), [("ner_head.", "classifier."), ("body.", "bert.")])

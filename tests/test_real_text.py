@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 from incremental_ner import Document, Entity, IncrementalNER, PointerBartForEntityTriplets
 from incremental_ner.inference import predict_texts
 from incremental_ner.learning.augment.lists import list_copies
+from incremental_ner.methods.capabilities import Joining, Nesting
+from incremental_ner.methods.reach import Reach
+from incremental_ner.methods.targets import Sample
 from incremental_ner.text import Span
-from incremental_ner.text.windows import Reach
 from incremental_ner.text.words import on_word_boundaries
 from tests.tiny import FILLERS, NAMES, QUICK, labelled, start, toy_documents
 
@@ -64,8 +66,10 @@ def test_overlapping_entities_lie_on_the_words_of_any_text(kind, overlapping, te
 def overlapping(kind):
     """Untrained, so that it writes all that its grammar allows."""
     method = start(kind[0], kind[1], **kind[2]).extended(["person"])
-    method.nested, method.reach = True, Reach(8, 32)
-    if method.can_join:
+    method.reader.keep_to(Reach(8, 32))
+    if isinstance(method, Nesting):
+        method.allow_nesting()
+    if isinstance(method, Joining):
         method.allow_fragments()
     return method
 
@@ -114,23 +118,23 @@ def test_the_only_examples_of_a_type_are_not_held_out(bart):
 
 @pytest.mark.parametrize(("count", "epochs"), [(50, 20), (1000, 4), (50_000, 1)])
 def test_the_epochs_suit_the_amount_of_data(bart, monkeypatch, count, epochs):
-    def stop(*_, arguments, **__):
+    def stop(_, arguments, **__):
         raise InterruptedError(arguments.num_train_epochs)
 
-    monkeypatch.setattr("incremental_ner.learning.run.train_step", stop)
+    monkeypatch.setattr("incremental_ner.learning.step.IncrementalSeq2SeqTrainer", stop)
     with pytest.raises(InterruptedError, match=f"^{epochs}$"):
         IncrementalNER.from_backbone(bart).learn(labelled("person", 10) * (count // 10))
 
 
 def test_made_up_lists_keep_each_mention_with_its_inner_entities(bart):
     method = start("pointer", bart)
-    windows = method.windows(["we saw Ida in Oslo then left"] * 20)
-    spans = [[Span(2, 4, "team"), Span(4, 4, "city")]] * 20
-    copies = list(list_copies(windows, spans, share=1, separators=[method.words.ids(",")], budget=20, seed=0))
+    windows = method.reader.windows(["we saw Ida in Oslo then left"] * 20)
+    samples = [Sample(window, [Span(2, 4, "team"), Span(4, 4, "city")]) for window in windows]
+    copies = [(copy.window, copy.gold) for copy in list_copies(samples, method, share=1, seed=0)]
     for window, found in copies:
         read = [(s.label, method.tokenizer.decode(sum(window.tokens[s.first : s.last + 1], ()))) for s in found]
         count = method.tokenizer.decode(window.token_ids).count("Ida")
-        assert read == [("team", " Ida in Oslo"), ("city", " Oslo")] * count and len(window.token_ids) <= 20
+        assert read == [("team", " Ida in Oslo"), ("city", " Oslo")] * count and len(window.token_ids) <= 40
     assert {0, 2, 4} <= {len(found) for _, found in copies}
 
 

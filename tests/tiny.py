@@ -21,6 +21,7 @@ from transformers import (
 
 from incremental_ner import Document, Entity, IncrementalTrainingArguments
 from incremental_ner.methods.backbone import Backbone
+from incremental_ner.methods.base import options_for
 from incremental_ner.methods.registry import method_named
 
 NAMES = {
@@ -234,7 +235,7 @@ def start(name, backbone, **options):
     if name == "prefix":
         options.setdefault("prefix_hidden_size", 32)
     torch.manual_seed(0)
-    return method.from_backbone(Backbone(str(backbone)), method.make_options(options))
+    return method.from_backbone(Backbone(str(backbone)), options_for(method, options))
 
 
 def arguments(folder, **values):

@@ -20,6 +20,7 @@ from incremental_ner.methods.generative.decoding.distributions import (
 from incremental_ner.methods.generative.decoding.greedy import CPU_ENCODER_TOKENS
 from incremental_ner.methods.generative.pointer.config import END, PAD, START
 from incremental_ner.methods.kernels import fast_projections
+from incremental_ner.methods.targets import pad_inputs
 from incremental_ner.text import Distribution
 
 GPU_ENCODER_TOKENS = 16384
@@ -58,7 +59,7 @@ def through_generate(method: Any) -> Any:
 
     def decode(sources: Sequence[Sequence[int]], grammars: Sequence[Grammar]) -> list[Decoded]:
         model = getattr(method.model, "get_base_model", lambda: method.model)()
-        inputs = {name: tensor.to(model.device) for name, tensor in method.pad_inputs(sources).items()}
+        inputs = {name: tensor.to(model.device) for name, tensor in pad_inputs(sources, method.tokenizer).items()}
         start, pad, end = model.config.decoder_start_token_id, model.config.pad_token_id, model.config.eos_token_id
         if method.name == "pointer":
             start, pad, end, inputs["source_ids"] = START, PAD, END, inputs["input_ids"]
@@ -84,11 +85,13 @@ def encoder_alone(method: Any, texts: Sequence[str]) -> Callable[[], None]:
     device = method.model.device
     budget = CPU_ENCODER_TOKENS if device.type == "cpu" else GPU_ENCODER_TOKENS
     groups: list[list[list[int]]] = [[]]
-    for source in sorted((method.encode(window, []).input_ids for window in method.windows(texts)), key=len):
+    for source in sorted((method.encode(window, []).input_ids for window in method.reader.windows(texts)), key=len):
         if groups[-1] and (len(groups[-1]) + 1) * len(source) > budget:
             groups.append([])
         groups[-1].append(source)
-    batches = [{name: tensor.to(device) for name, tensor in method.pad_inputs(group).items()} for group in groups]
+    batches = [
+        {name: tensor.to(device) for name, tensor in pad_inputs(group, method.tokenizer).items()} for group in groups
+    ]
 
     @torch.no_grad()
     def run() -> None:

@@ -26,7 +26,7 @@ class _Scripted:
 def with_gold_outputs(method: Any, documents: Sequence[Document]) -> Any:
     """The method, made to write the documents' own entities. The model still scores every choice."""
     scripts = {}
-    for window in method.windows([document.text for document in documents]):
+    for window in method.reader.windows([document.text for document in documents]):
         entities = documents[window.document].restricted_to(method.labels).entities
         target = method.encode(window, [span for entity in entities if (span := window.span_of(entity))])
         scripts[tuple(target.input_ids)] = target.labels

@@ -13,6 +13,7 @@ from incremental_ner.core import labels_in
 from incremental_ner.experiment.protocols.presets import preset_named
 from incremental_ner.inference import predict_texts
 from incremental_ner.methods.backbone import Backbone
+from incremental_ner.methods.base import options_for
 from incremental_ner.methods.registry import method_for_backbone
 from incremental_ner.storage.history import History
 from incremental_ner.storage.weights import add_step, load_last_step
@@ -71,7 +72,7 @@ def main() -> None:
     flags = parser.parse_args()
     backbone = Backbone.pinned(flags.backbone)
     method = method_for_backbone(backbone.config(), None)
-    history = History(method.name, backbone, asdict(method.make_options({"tuning": "lora"} if flags.lora else {})))
+    history = History(method.name, backbone, asdict(options_for(method, {"tuning": "lora"} if flags.lora else {})))
     compare(history, in_blocks(corpus_of(flags).test, flags.sentences), device=flags.device, rounds=flags.rounds)
 
 

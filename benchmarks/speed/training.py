@@ -8,11 +8,11 @@ from typing import Any
 
 import torch
 
-from incremental_ner import IncrementalTrainingArguments
 from incremental_ner.evaluation.scoring import score_documents
 from incremental_ner.experiment.protocols.splits import StepData, make_steps
 from incremental_ner.inference import predict_texts
-from incremental_ner.learning.step import default_arguments, train_step
+from incremental_ner.learning.recipe import training_arguments
+from incremental_ner.learning.step import train_step
 from incremental_ner.storage.history import History
 from incremental_ner.storage.weights import load_last_step
 
@@ -24,10 +24,9 @@ PLAIN = {"bf16": False, "train_sampling_strategy": "random", "optim": "adamw_tor
 
 def learn(previous: Any, step: StepData, device: torch.device, **settings: Any) -> Any:
     """The whole step but saving: the teacher's pass, the targets and the updates."""
-    defaults = default_arguments(type(previous), previous.options, device)
     with TemporaryDirectory() as folder:
         quiet = {"output_dir": folder, "save_strategy": "no", "disable_tqdm": True}
-        arguments = IncrementalTrainingArguments.from_values({**defaults, **quiet, **settings})
+        arguments = training_arguments(type(previous), previous.options, quiet | settings, device=device, has_dev=False)
         return train_step(previous, step.labels, train=step.train, dev=None, arguments=arguments, quiet=True)[0]
 
 

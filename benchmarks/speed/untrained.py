@@ -8,6 +8,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoModelForSeq2SeqLM, BartConfig, PreTrainedConfig, PreTrainedTokenizerFast, T5Config
 
 from incremental_ner.methods.backbone import Backbone
+from incremental_ner.methods.base import options_for
 from incremental_ner.methods.registry import method_named
 
 _SPECIAL = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>"}
@@ -39,4 +40,4 @@ def untrained_method(name: str, config: PreTrainedConfig, texts: Sequence[str], 
     PreTrainedTokenizerFast(tokenizer_object=tokenizer, **_SPECIAL).save_pretrained(folder)
     AutoModelForSeq2SeqLM.from_config(config).save_pretrained(folder)
     method = method_named(name)
-    return method.from_backbone(Backbone(str(folder)), method.make_options({}))
+    return method.from_backbone(Backbone(str(folder)), options_for(method, {}))

@@ -10,7 +10,7 @@ from incremental_ner.core import SettingsError
 from incremental_ner.core.errors import StepRefusedError
 from incremental_ner.core.files import check_unlocked
 from incremental_ner.formats.source import Reading
-from incremental_ner.learning.plan import Lesson, Request
+from incremental_ner.learning.plan import Plan, Request
 from incremental_ner.methods.backbone import Backbone
 from incremental_ner.storage.folder import history_in
 from incremental_ner.storage.history import History
@@ -94,10 +94,10 @@ def learn(
         step = 1 + bool(known)
         if known:
             say(f"Step 1 is {backbone} as it is, with {', '.join(known)}.")
-    lesson = None if done else Lesson.of(request, known=known)
+    plan = None if done else Plan.of(request, known=known)
     check_unlocked(model)
-    if lesson:
-        _say_plan(lesson, step=step)
+    if plan:
+        _say_plan(plan, step=step)
     running: dict[str, Any] = {"device": device, "dtype": dtype}
     if history is not None and history.steps:
         ner = o.recognizer().from_pretrained(model, backbone=backbone if _has_moved(history) else None, **running)
@@ -129,17 +129,16 @@ def _check_same_model(history: History, folder: Path, *, backbone: str | None, *
             )
 
 
-def _say_plan(lesson: Lesson, *, step: int) -> None:
-    taught = Counter(entity.label for document in lesson.train for entity in document.entities)
+def _say_plan(plan: Plan, *, step: int) -> None:
+    taught = Counter(entity.label for document in plan.train for entity in document.entities)
     kinds = ", ".join(
-        f"{label} ({count:,}{'' if label in lesson.new_labels else ', known'})"
-        for label, count in sorted(taught.items())
+        f"{label} ({count:,}{'' if label in plan.new_labels else ', known'})" for label, count in sorted(taught.items())
     )
-    scored = "dev" if lesson.has_dev else "held out"
-    say(f"Step {step}. Documents: {len(lesson.train):,}, and {len(lesson.held_out):,} {scored}. Entities: {kinds}.")
-    if others := {e.label for document in lesson.request.documents for e in document.entities} - set(taught):
+    scored = "dev" if plan.has_dev else "held out"
+    say(f"Step {step}. Documents: {len(plan.train):,}, and {len(plan.held_out):,} {scored}. Entities: {kinds}.")
+    if others := {e.label for document in plan.request.documents for e in document.entities} - set(taught):
         say(f"Left out, because --labels does not name them: {', '.join(sorted(others))}.")
-    if lesson.rehearsed:
-        say(f"Rehearsing {len(lesson.rehearsed):,} of {len(lesson.request.rehearse or ()):,} distinct texts.")
-    if lesson.request.check:
-        say(f"Checking on {len(lesson.checked):,} texts. Repeats, and any that are trained on, are left out.")
+    if plan.rehearsed:
+        say(f"Rehearsing {len(plan.rehearsed):,} of {len(plan.request.rehearse or ()):,} distinct texts.")
+    if plan.request.check:
+        say(f"Checking on {len(plan.checked):,} texts. Repeats, and any that are trained on, are left out.")

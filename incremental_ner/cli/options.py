@@ -14,6 +14,7 @@ from incremental_ner.formats import read_all
 from incremental_ner.formats.detection import READER_OF_FORMAT
 from incremental_ner.formats.source import Reading
 from incremental_ner.formats.texts import texts_in
+from incremental_ner.methods.backbone import Backbone
 from incremental_ner.storage.hub import is_plain_classifier, locate
 
 from .display import say
@@ -106,12 +107,12 @@ def known_labels(model: str, *, step: int | None, revision: str | None, checkpoi
 def inherited_labels(
     backbone: str, *, method: str | None = None, revision: str | None = None, **options: Any
 ) -> list[str]:
-    from incremental_ner.methods.backbone import Backbone
-    from incremental_ner.methods.registry import method_for_backbone
+    from incremental_ner.methods.base import options_for
+    from incremental_ner.methods.registry import checkpoint_labels, method_for_backbone
 
-    config = Backbone.pinned(backbone, revision).config()
-    chosen = method_for_backbone(config, method)
-    return list(chosen.inherited_labels(config, chosen.make_options(options)))
+    pinned = Backbone.pinned(backbone, revision)
+    chosen = method_for_backbone(pinned.config(), method)
+    return list(checkpoint_labels(chosen, pinned, options_for(chosen, options)))
 
 
 def open_model(

@@ -24,6 +24,16 @@ class Entity:
     score: float | None = None
     fragments: tuple[tuple[int, int], ...] = ()
 
+    @property
+    def pieces(self) -> tuple[tuple[int, int], ...]:
+        """The start and end of each fragment, or of the whole."""
+        return self.fragments or ((self.start, self.end),)
+
+    @property
+    def key(self) -> tuple[int, int, str, tuple[tuple[int, int], ...]]:
+        """Two entities match if their keys are equal."""
+        return self.start, self.end, self.label, self.fragments
+
     def to_dict(self) -> dict[str, Any]:
         record: dict[str, Any] = {"start": self.start, "end": self.end, "label": self.label, "text": self.text}
         if self.score is not None:
@@ -77,7 +87,7 @@ def _checked(entity: Entity, text: str) -> Entity:
     if not isinstance(entity, Entity):
         raise DataError(f"{entity!r} is not an Entity. Write Entity(start, end, label).")
     place = f"the entity [{entity.start!r}, {entity.end!r}]"
-    pieces = list(entity.fragments) or [(entity.start, entity.end)]
+    pieces = list(entity.pieces)
     if not all(isinstance(n, Real) and n % 1 == 0 for piece in [(entity.start, entity.end), *pieces] for n in piece):
         raise DataError(f"{place} has offsets that are not whole numbers, written without quotes.")
     entity = replace(entity, start=int(entity.start), end=int(entity.end))  # pandas writes 3 as 3.0.

@@ -2,21 +2,29 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import field
 from numbers import Integral, Real
 from types import UnionType
-from typing import Any, get_args, get_type_hints
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from .errors import SettingsError
 
 _KINDS: dict[Any, type] = {bool: bool, int: Integral, float: Real, str: str, type(None): type(None)}
 
 
+def setting(default: Any, text: str) -> Any:
+    """A dataclass field that is also a flag, with its help."""
+    return field(default=default, metadata={"help": text})
+
+
 def check_types(settings: Any, names: Iterable[str]) -> None:
-    """Refuse a value such as "false" for a switch. Only fields of plain types are checked."""
+    """Refuse a value such as "false" for a switch. Only fields of plain types and `Literal`s are checked."""
     hints = get_type_hints(type(settings))  # Not the dataclass's fields, whose types HfArgumentParser rewrites.
     for name in names:
         kinds = get_args(hints[name]) if isinstance(hints[name], UnionType) else (hints[name],)
         value = getattr(settings, name)
+        if get_origin(hints[name]) is Literal and value not in (choices := get_args(hints[name])):
+            raise SettingsError(f"{name} is {value!r}. Choose {', '.join(choices[:-1])} or {choices[-1]}.")
         if all(kind in _KINDS for kind in kinds) and not isinstance(value, tuple(_KINDS[kind] for kind in kinds)):
             raise SettingsError(f"{name} is {value!r}, but must be of the type {kinds[0].__name__}.")
         if isinstance(value, float) and not math.isfinite(value):

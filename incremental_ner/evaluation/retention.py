@@ -33,8 +33,8 @@ def compare_steps(before: Predictions, after: Predictions, old: Sequence[str], n
     """Counts only, and no text. An old type's `agreement` is an F1, or None where there is no evidence."""
     taken: dict[str, Counter[str]] = {label: Counter() for label in old}
     for earlier, later in zip(before, after, strict=True):
-        kept, takers = set(map(_key, later)), _labels_by_offset([e for e in later if e.label in new])
-        for lost in (entity for entity in earlier if _key(entity) not in kept):
+        kept, takers = {e.key for e in later}, _labels_by_offset([e for e in later if e.label in new])
+        for lost in (entity for entity in earlier if entity.key not in kept):
             taken[lost.label].update({label for at in range(lost.start, lost.end) for label in takers.get(at, ())})
     fired = Counter(entity.label for found in after for entity in found)
     return {
@@ -109,7 +109,7 @@ class Change:
 def changes(texts: Sequence[str], before: Predictions, after: Predictions, labels: Collection[str]) -> Iterator[Change]:
     """For each text in which the entities of `labels` differ, the first difference and its surroundings."""
     for text, earlier, later in zip(texts, before, after, strict=True):
-        differing = {_key(e) for e in earlier if e.label in labels} ^ {_key(e) for e in later if e.label in labels}
+        differing = {e.key for e in earlier if e.label in labels} ^ {e.key for e in later if e.label in labels}
         if differing:
             start, end, *_ = min(differing)
             start, end = max(start - CONTEXT, 0), end + CONTEXT
@@ -128,10 +128,6 @@ def _within(entities: Sequence[Entity], start: int, end: int) -> list[Entity]:
         for e in entities
         if start <= e.start and e.end <= end
     ]
-
-
-def _key(entity: Entity) -> tuple[int, int, str, tuple[tuple[int, int], ...]]:
-    return entity.start, entity.end, entity.label, entity.fragments
 
 
 def _labels_by_offset(entities: Sequence[Entity]) -> dict[int, set[str]]:

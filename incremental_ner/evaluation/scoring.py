@@ -84,9 +84,9 @@ def score_entities(
     predicted: Counter[str] = Counter()
     support: Counter[str] = Counter()
     for pair in zip(references, predictions, strict=True):
-        gold, found = ({(e.label, e.start, e.end, e.fragments) for e in entities} for entities in pair)
+        gold, found = ({e.key for e in entities} for entities in pair)
         for counter, keys in ((correct, gold & found), (predicted, found), (support, gold)):
-            counter.update(key[0] for key in keys)
+            counter.update(label for _, _, label, _ in keys)
     return Scores({label: Counts(correct[label], predicted[label], support[label]) for label in labels})
 
 

@@ -4,45 +4,44 @@ import argparse
 import json
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import yaml
 from transformers import HfArgumentParser
 from transformers.hf_argparser import string_to_bool
 
 from incremental_ner.core import SettingsError
+from incremental_ner.core.settings import setting
 from incremental_ner.learning.arguments import IncrementalTrainingArguments
 from incremental_ner.methods.base import METHODS
 
 _CONFIG_SUFFIXES = (".yaml", ".yml", ".json")
 
 
-def _flag(default: Any, text: str, *choices: str) -> Any:
-    return field(default=default, metadata={"help": text, **({"choices": choices} if choices else {})})
-
-
 @dataclass
 class ExperimentArguments:
-    model_name_or_path: str | None = _flag(None, "The backbone: a Hub id or a folder.")
-    model_revision: str | None = _flag(None, "The backbone's revision on the Hub.")
-    method: str | None = _flag(None, "prefix, pointer or tagger. By default the backbone's own.")
-    method_module: str | None = _flag(None, "A Python file or module that registers a method of your own.")
-    dataset: str | None = _flag(None, "conll2003, ontonotes5, fewnerd, i2b2 or demo. Without it, the data's own types.")
-    data_dir: str | None = _flag(None, "The folder with the train, dev and test files.")
-    protocol: str = _flag("fg-1-pg-1", "fg-A-pg-B, split-all, split-filter, filter-all or filter-filter.")
-    slices: str | None = _flag(None, "A JSON file of published slices: sentence numbers for each step.")
-    order: str | None = _flag(None, "The number of a paper's order, or types with commas between them.")
-    train_fraction: float = _flag(1.0, "The share of each step's sentences to train on.")
-    recipe: str = _flag("default", "paper sets the paper's own hyperparameters.", "default", "paper")
-    baseline: str | None = _flag(None, "naive: no teacher. joint: gold labels of all types so far.", "naive", "joint")
-    max_eval_samples: int | None = _flag(None, "How many dev sentences a step gets. By default, 300 mentions' worth.")
-    score_on: str = _flag("test", "dev scores on a half of the dev file that no step sees.", "test", "dev")
-    max_predict_samples: int | None = _flag(None, "Score a fixed sample of this size, not the whole file.")
-    stop_after_step: int | None = _flag(None, "Stop after this step. The command without this flag goes on.")
-    keep_only_last_step: bool = _flag(False, "Delete each step's weights once the next step is saved.")
+    model_name_or_path: str | None = setting(None, "The backbone: a Hub id or a folder.")
+    model_revision: str | None = setting(None, "The backbone's revision on the Hub.")
+    method: str | None = setting(None, "prefix, pointer or tagger. By default the backbone's own.")
+    method_module: str | None = setting(None, "A Python file or module that registers a method of your own.")
+    dataset: str | None = setting(
+        None, "conll2003, ontonotes5, fewnerd, i2b2 or demo. Without it, the data's own types."
+    )
+    data_dir: str | None = setting(None, "The folder with the train, dev and test files.")
+    protocol: str = setting("fg-1-pg-1", "fg-A-pg-B, split-all, split-filter, filter-all or filter-filter.")
+    slices: str | None = setting(None, "A JSON file of published slices: sentence numbers for each step.")
+    order: str | None = setting(None, "The number of a paper's order, or types with commas between them.")
+    train_fraction: float = setting(1.0, "The share of each step's sentences to train on.")
+    recipe: Literal["default", "paper"] = setting("default", "paper sets the paper's own hyperparameters.")
+    baseline: Literal["naive", "joint"] | None = setting(None, "naive: no teacher. joint: gold for all types so far.")
+    max_eval_samples: int | None = setting(None, "How many dev sentences a step gets. By default, 300 mentions' worth.")
+    score_on: Literal["test", "dev"] = setting("test", "dev scores on a half of the dev file that no step sees.")
+    max_predict_samples: int | None = setting(None, "Score a fixed sample of this size, not the whole file.")
+    stop_after_step: int | None = setting(None, "Stop after this step. The command without this flag goes on.")
+    keep_only_last_step: bool = setting(False, "Delete each step's weights once the next step is saved.")
 
 
 def given_flags(command_line: Sequence[str]) -> dict[str, Any]:

@@ -6,27 +6,15 @@ from typing import Any
 
 from incremental_ner.core import SettingsError
 from incremental_ner.learning.arguments import IncrementalTrainingArguments
-from incremental_ner.learning.step import CHOOSE_CHECKPOINT, default_arguments
+from incremental_ner.learning.recipe import NO_TEACHER, named_recipe, training_arguments
 from incremental_ner.methods.backbone import Backbone
-from incremental_ner.methods.base import Method, MethodOptions
+from incremental_ner.methods.base import Method, MethodOptions, options_for
 from incremental_ner.methods.devices import choose_device
-from incremental_ner.methods.registry import method_for_backbone
+from incremental_ner.methods.registry import checkpoint_labels, method_for_backbone
 
 from .flags import ExperimentArguments, given_flags
 from .protocols.presets import Preset, preset_named
 from .protocols.tasks import Protocol
-
-_PLAIN_TRAINING = {
-    "bf16": False,
-    "train_sampling_strategy": "random",
-    "negative_copies": 0.0,
-    "made_up_rehearsal": 0.0,
-    "head_learning_rate": 0.0,
-    "weight_averaging": 0.0,
-    "frozen_layers": 0.0,
-    "calibration": 0.0,
-}
-_NO_TEACHER = {"label_augmentation": False, "confidence_filtering": False, "distillation": False}
 
 
 @dataclass(frozen=True)
@@ -57,52 +45,31 @@ def parse_settings(command_line: Sequence[str]) -> Settings:
     backbone = Backbone.pinned(str(experiment.model_name_or_path), experiment.model_revision)
     method = method_for_backbone(backbone.config(), experiment.method)
 
-    recipe: dict[str, Any] = {}
-    if experiment.recipe == "paper":
-        recipe = {**_PLAIN_TRAINING, **method.paper_recipe(types_a_step=protocol.later)}
-    if experiment.baseline is not None:
-        if clashes := [name for name in _NO_TEACHER if given.get(name)]:
-            raise SettingsError(f"--baseline {experiment.baseline} has no teacher, so --{clashes[0]} cannot be on.")
-        recipe.update(_NO_TEACHER)
-    if experiment.baseline == "naive":
-        recipe.update(method.naive_recipe)
-    chosen = {**recipe, **given}
-    training = _take(chosen, IncrementalTrainingArguments)
-    options = method.make_options(chosen)
-    if inherited := method.inherited_labels(backbone.config(), options):
+    if experiment.baseline and (clashes := [name for name in NO_TEACHER if given.get(name)]):
+        raise SettingsError(f"--baseline {experiment.baseline} has no teacher, so --{clashes[0]} cannot be on.")
+    recipe = named_recipe(method, experiment.recipe, types_a_step=protocol.later)
+    recipe |= named_recipe(method, experiment.baseline)
+    recipe |= {"list_copies": 0.0, "fit_windows": False, "fit_epochs": False}
+    training, by_recipe = (_take(values, IncrementalTrainingArguments) for values in (given, recipe))
+    options = options_for(method, {**recipe, **given})
+    if inherited := checkpoint_labels(method, backbone, options):
         raise SettingsError(
             f"{experiment.model_name_or_path} already knows {', '.join(inherited)}, but a protocol starts from no "
             "types. Give a plain encoder, or continue this model with `incremental-ner learn`."
         )
 
     device = choose_device("cpu" if training.get("use_cpu") else None)
-    defaults = {**default_arguments(method, options, device), **_checkpoints(training, experiment.recipe)}
-    defaults["data_seed"] = 0
-    if training.get("fp16"):
-        defaults["bf16"] = False
-    arguments = IncrementalTrainingArguments.from_values({**defaults, **training})
+    arguments = training_arguments(
+        method, options, {"data_seed": 0, **training}, device=device, has_dev=True, recipe=by_recipe
+    )
     if preset is not None:
-        published = {} if "confidence_threshold" in given else preset.thresholds
+        published = {} if "confidence_threshold" in training else preset.thresholds
         arguments.confidence_thresholds = published | {preset.name_of(k): v for k, v in arguments.deltas.items()}
     return Settings(experiment, arguments, method, options, backbone, preset)
 
 
 def _take(values: dict[str, Any], arguments: type) -> dict[str, Any]:
     return {field.name: values.pop(field.name) for field in fields(arguments) if field.name in values}
-
-
-def _checkpoints(given: dict[str, Any], recipe: str) -> dict[str, Any]:
-    """Choosing a checkpoint needs one at every evaluation, so a schedule that is not given follows the other."""
-    values = dict(CHOOSE_CHECKPOINT)
-    if recipe == "paper" and not {"eval_steps", "save_steps"} & set(given):
-        values.update(eval_strategy="epoch", save_strategy="epoch")
-    for kind in ("strategy", "steps"):
-        for one, other in (("eval", "save"), ("save", "eval")):
-            if given.get(f"{one}_{kind}", "no") not in ("no", "best"):
-                values[f"{other}_{kind}"] = given[f"{one}_{kind}"]
-    if "no" in (given.get("eval_strategy"), given.get("save_strategy")):
-        values.update(load_best_model_at_end=False, metric_for_best_model=None)
-    return values
 
 
 def _check(experiment: ExperimentArguments, given: dict[str, Any]) -> None:

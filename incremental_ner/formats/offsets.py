@@ -39,7 +39,7 @@ def in_code_points(text: str, entities: Sequence[Entity], countings: Sequence[Co
     An entity fits if the text there is its quote or, where it has none, if it starts and ends with words. One
     that fits no counting keeps the best one's offsets, for `Document` to judge.
     """
-    if not all(isinstance(n, int | float) and n % 1 == 0 for e in entities for piece in _pieces(e) for n in piece):
+    if not all(isinstance(n, int | float) and n % 1 == 0 for e in entities for piece in e.pieces for n in piece):
         raise DataError("an entity has offsets that are not whole numbers, written without quotes.")
     readings = [[_moved(entity, point) for entity in entities] for point in (count(text) for count in countings)]
     if all(reading == readings[0] for reading in readings):
@@ -50,7 +50,7 @@ def in_code_points(text: str, entities: Sequence[Entity], countings: Sequence[Co
     def fits(entity: Entity) -> bool:
         if min(entity.start, entity.end) < 0:
             return False
-        found = " ".join(text[start:end] for start, end in _pieces(entity))
+        found = " ".join(text[start:end] for start, end in entity.pieces)
         if entity.text:
             return found.split() == entity.text.split()
         return entity.start + len(found) - len(found.lstrip()) in starts and entity.start + len(found.rstrip()) in ends
@@ -59,10 +59,6 @@ def in_code_points(text: str, entities: Sequence[Entity], countings: Sequence[Co
     return [next(filter(fits, ways), ways[0]) if ways[0].text else ways[0] for ways in zip(*readings, strict=True)]
 
 
-def _pieces(entity: Entity) -> Sequence[tuple[int, int]]:
-    return entity.fragments or [(entity.start, entity.end)]
-
-
 def _moved(entity: Entity, point: Callable[[int], int]) -> Entity:
-    pieces = tuple((point(int(start)), point(int(end))) for start, end in _pieces(entity))
+    pieces = tuple((point(int(start)), point(int(end))) for start, end in entity.pieces)
     return replace(entity, start=pieces[0][0], end=pieces[-1][1], fragments=pieces if entity.fragments else ())

@@ -3,14 +3,15 @@
 import json
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from dataclasses import dataclass, fields
+from typing import Any, Literal, Self
 
 from transformers import Seq2SeqTrainingArguments
 
 from incremental_ner.core import SettingsError
-from incremental_ner.core.settings import check_seed, check_types
+from incremental_ner.core.settings import check_seed, check_types, setting
 from incremental_ner.methods.base import Method
+from incremental_ner.methods.capabilities import Calibrating
 
 logger = logging.getLogger(__name__)
 
@@ -25,35 +26,33 @@ _POSITIVE = (
 )
 
 
-def _argument(default: Any, text: str) -> Any:
-    return field(default=default, metadata={"help": text})
-
-
 @dataclass
 class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
     """`Seq2SeqTrainingArguments`, and what keeps old types alive. A switch that is None follows the method."""
 
-    label_augmentation: bool = _argument(True, "Put the teacher's entities into the target (DPI, eq. 7 and 8).")
-    confidence_filtering: bool | None = _argument(None, "Prune those that it doubts (GenCNER, eq. 8 and 9).")
-    confidence_threshold: float = _argument(0.6, "Delta of eq. 8, for a type that confidence_thresholds lacks.")
-    confidence_thresholds: dict[str, float] | str | None = field(
-        default=None, metadata={"help": "Delta by type: person=0.8,date=0.7."}
+    label_augmentation: bool = setting(True, "Put the teacher's entities into the target (DPI, eq. 7 and 8).")
+    confidence_filtering: bool | None = setting(None, "Prune those that it doubts (GenCNER, eq. 8 and 9).")
+    confidence_threshold: float = setting(0.6, "Delta of eq. 8, for a type that confidence_thresholds lacks.")
+    confidence_thresholds: dict[str, float] | str | None = setting(None, "Delta by type: person=0.8,date=0.7.")
+    distillation: bool | None = setting(None, "Learn the teacher's entities by KL, not by cross-entropy (eq. 10).")
+    distillation_weight: float = setting(1.0, "Alpha of GenCNER's eq. 12: the weight of the teacher's positions.")
+    distillation_temperature: float = setting(1.0, "Above 1, the teacher's unlikely choices count for more.")
+    gold_weight: float = setting(1.0, "Beta of eq. 12: the weight of the gold positions in a step with a teacher.")
+    self_entropy: bool | None = setting(None, "Add the entropy of the model's own distributions (DPI, eq. 9).")
+    self_entropy_weight: float = setting(0.1, "Lambda of DPI's eq. 11.")
+    negative_copies: float = setting(0.0, "The share of sentences that are also taught with their gold mentions cut.")
+    list_copies: float = setting(0.0, "Lists of mentions to make up, as a share of the sentences that have one.")
+    made_up_rehearsal: float = setting(0.0, "The share of documents that are also rehearsed with names put in.")
+    head_learning_rate: float = setting(0.0, "The rate for a tagger's last layer, if it is above learning_rate.")
+    frozen_layers: float = setting(0.0, "The lowest share of a tagger's layers, kept when there is a teacher.")
+    weight_averaging: float = setting(0.0, "The most that dev may give the step's starting weights in the result.")
+    calibration: float = setting(0.0, "The most that dev may move a type's logits by.")
+    loss_average: Literal["token", "sentence"] = setting("token", "Weigh positions alike, or by GenCNER's 1/L and 1/G.")
+    constrained_loss: bool = setting(True, "Take the softmax over well-formed symbols only, as decoding does.")
+    fit_windows: bool = setting(
+        False, "Read every text in pieces as long as the training texts. Not the trainer alone."
     )
-    distillation: bool | None = _argument(None, "Learn the teacher's entities by KL, not by cross-entropy (eq. 10).")
-    distillation_weight: float = _argument(1.0, "Alpha of GenCNER's eq. 12: the weight of the teacher's positions.")
-    distillation_temperature: float = _argument(1.0, "Above 1, the teacher's unlikely choices count for more.")
-    gold_weight: float = _argument(1.0, "Beta of eq. 12: the weight of the gold positions in a step with a teacher.")
-    self_entropy: bool | None = _argument(None, "Add the entropy of the model's own distributions (DPI, eq. 9).")
-    self_entropy_weight: float = _argument(0.1, "Lambda of DPI's eq. 11.")
-    negative_copies: float = _argument(0.0, "The share of sentences that are also taught with their gold mentions cut.")
-    list_copies: float = _argument(0.0, "Lists of mentions to make up, as a share of the sentences that have one.")
-    made_up_rehearsal: float = _argument(0.0, "The share of documents that are also rehearsed with names put in.")
-    head_learning_rate: float = _argument(0.0, "The rate for a tagger's last layer, if it is above learning_rate.")
-    frozen_layers: float = _argument(0.0, "The lowest share of a tagger's layers, kept when there is a teacher.")
-    weight_averaging: float = _argument(0.0, "The most that dev may give the step's starting weights in the result.")
-    calibration: float = _argument(0.0, "The most that dev may move a type's logits by.")
-    loss_average: str = _argument("token", "token: every position counts alike. sentence: GenCNER's 1/L and 1/G.")
-    constrained_loss: bool = _argument(True, "Take the softmax over well-formed symbols only, as decoding does.")
+    fit_epochs: bool = setting(False, "More epochs for little data, and fewer for much. Not the trainer alone.")
 
     @classmethod
     def from_values(cls, values: Mapping[str, Any]) -> Self:
@@ -84,8 +83,6 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
         for name in _POSITIVE:
             if not getattr(self, name) > 0:
                 raise SettingsError(f"{name} is {getattr(self, name)}, but must be above 0.")
-        if self.loss_average not in ("token", "sentence"):
-            raise SettingsError(f"loss_average is {self.loss_average!r}. Choose token or sentence.")
         super().__post_init__()
 
     def get_warmup_steps(self, num_training_steps: int) -> int:
@@ -98,7 +95,7 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
         for switch in ("confidence_filtering", "distillation", "self_entropy"):
             if getattr(self, switch) is None:
                 setattr(self, switch, defaults.get(switch, False))
-        if self.calibration and not method.can_calibrate:
+        if self.calibration and not isinstance(method, Calibrating):
             raise SettingsError(f"calibration does not apply to the method {method.name}. Leave it at 0.")
         if self.label_smoothing_factor:
             raise SettingsError("label_smoothing_factor does not apply to entity targets. Leave it at 0.")
@@ -106,6 +103,10 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
             logger.warning("The best checkpoint is chosen by overall_f1: a loss on dev would punish old types.")
             self.metric_for_best_model, self.greater_is_better = "overall_f1", True
         self.remove_unused_columns = False
+
+    @property
+    def has_teacher(self) -> bool:
+        return self.label_augmentation or bool(self.distillation)
 
     @property
     def deltas(self) -> dict[str, float]:

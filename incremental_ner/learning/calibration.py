@@ -12,7 +12,7 @@ from typing import Any
 
 from incremental_ner.core import Document
 from incremental_ner.inference import entities_by_text, map_batches
-from incremental_ner.methods.base import Method
+from incremental_ner.methods.capabilities import is_nested
 
 from .validation import Validation
 
@@ -21,19 +21,19 @@ MIN_MENTIONS = 10
 
 
 def calibrate(
-    method: Method, dev: Sequence[Document], validation: Validation, *, most: float, **batching: Any
+    method: Any, dev: Sequence[Document], validation: Validation, *, most: float, **batching: Any
 ) -> dict[str, float]:
     """Add the offsets with the best `overall_f1` to the model, and return them. The model reads `dev` once.
 
     A type with few mentions is left alone: silencing it altogether could score best.
     """
     texts = [document.text for document in dev]
-    windows = method.windows(texts)
+    windows = method.reader.windows(texts)
     method.model.eval()
     rescorers = map_batches(method.rescorers, windows, length=lambda window: len(window.token_ids), **batching)
 
     def score(offsets: Mapping[str, float]) -> float:
-        found = entities_by_text(texts, windows, [rescore(offsets) for rescore in rescorers], nested=method.nested)
+        found = entities_by_text(texts, windows, [rescore(offsets) for rescore in rescorers], nested=is_nested(method))
         return validation.metrics(dev, found, method.labels)["overall_f1"]
 
     gold = Counter(entity.label for document in dev for entity in document.entities)

@@ -1,26 +1,27 @@
 """A step's documents as training examples: where the teacher runs, once."""
 
-from bisect import bisect_left
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import chain, pairwise
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
 
 from accelerate.state import PartialState
 
 from incremental_ner.core import DataError, Document, Entity, SettingsError
 from incremental_ner.inference import map_batches, predict_windows
-from incremental_ner.methods.base import IGNORE, Method, Target
-from incremental_ner.text import Distribution, Span, Window
+from incremental_ner.methods.base import Method
+from incremental_ner.methods.capabilities import Augmenting, Generating, PartlyLabelled, is_nested
+from incremental_ner.methods.targets import IGNORE, Sample, Target
+from incremental_ner.text import Distribution, Span
 
 from .arguments import IncrementalTrainingArguments
-from .augment.lists import LIST_TOKENS, SEPARATORS, list_copies
-from .augment.made_up import MadeUp, made_up_documents, vocabulary_names
+from .augment.lists import list_copies
+from .augment.made_up import made_up_samples
 from .augment.negatives import negative_copies
 from .plan import nothing_to_learn
-from .pseudo_labels import confidence_thresholds, fill_in, prune
-from .scarce_types import mentioning, scarce_types
-from .sure_copies import sure_copies
+from .samples import allow_overlaps, samples_of
+from .teacher import confidence_thresholds, pseudo_labelled
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,8 @@ class DataReport:
     teacher_entities: dict[str, int]
     pseudo_entities: dict[str, int]
     thresholds: dict[str, float]
-    rehearsed_texts: int = 0
-    made_up_texts: int = 0
+    rehearsed_texts: int
+    made_up_texts: int
 
 
 def make_examples(
@@ -60,125 +61,75 @@ def make_examples(
     """
     if unknown := sorted({e.label for d in documents for e in d.entities} - set(student.labels)):
         raise DataError(f"The training data has the types {unknown}, but the model has only {list(student.labels)}.")
-    windows = student.windows([document.text for document in documents])
-    if not windows:
-        raise DataError("The training data has no text.")
-    new_labels = student.labels[len(teacher.labels) :] if teacher else student.labels
-    annotated = [new_labels if d.annotated_labels is None else d.annotated_labels for d in documents]
-    gold = _gold_spans(documents, windows, fragments=student.can_join)
-    if any(span.fragments for spans in gold for span in spans):
-        student.allow_fragments()
-    copies = negative_copies(windows, gold, share=arguments.negative_copies, seed=arguments.seed)
-    windows, gold = [*windows, *copies], [*gold, *({} for _ in copies)]
-    whole = ([entity for entity in document.entities if not entity.fragments] for document in documents)
-    overlapping = any(a.end > b.start for entities in whole for a, b in pairwise(entities))
-    student.nested = student.can_nest and (student.nested or overlapping or (teacher is not None and teacher.nested))
-
-    teaching = teacher is not None and (arguments.label_augmentation or bool(arguments.distillation))
+    teacher_labels, seed = teacher.labels if teacher else (), arguments.seed
+    teaching = teacher if arguments.has_teacher else None
     if rehearsal and not teaching:
         raise SettingsError("Rehearsal needs a teacher: an earlier step, and label_augmentation or distillation.")
-    made_up: list[MadeUp] = []
-    if teaching and arguments.made_up_rehearsal:
-        names = vocabulary_names(student.tokenizer)
-        made_up = made_up_documents(documents, names, share=arguments.made_up_rehearsal, seed=arguments.seed)
-    own, unannotated = len(windows), [*(copy.document for copy in made_up), *map(Document, rehearsal)]
-    rehearsed = student.windows([document.text for document in unannotated])
-    known_in: list[Collection[str]] = [*(annotated[window.document] for window in windows), *(() for _ in rehearsed)]
-    windows, gold = [*windows, *rehearsed], [*gold, *_gold_spans(unannotated, rehearsed, fragments=student.can_join)]
+    annotated = student.labels[len(teacher_labels) if teaching else 0 :]
+    if not (data := samples_of(documents, student, annotated)):
+        raise DataError("The training data has no text.")
+    allow_overlaps(student, teacher, documents, data)
+    samples = [*data, *negative_copies(data, share=arguments.negative_copies, seed=seed)]
 
-    batch_size = arguments.per_device_eval_batch_size
     progress = None if arguments.disable_tqdm or arguments.process_index else "Finding the old types"
-    predicted: list[list[Span]] = [[] for _ in windows]
-    if teacher is not None and arguments.label_augmentation:
-        predicted = predict_windows(teacher, windows, batch_size=batch_size, processes=processes, progress=progress)
-    thresholds = {}
-    if arguments.confidence_filtering:
-        thresholds = confidence_thresholds(
-            chain(*predicted), deltas=arguments.deltas, default=arguments.confidence_threshold
-        )
-    targets: list[Target] = []
-    for window, spans, found, known in zip(windows, gold, predicted, known_in, strict=True):
-        pseudo = fill_in(prune(found, thresholds), list(spans), annotated=known, nested=student.nested)
-        if teacher is not None and teaching:
-            old = [label for label in teacher.labels if label not in known]
-            # In its own documents and their copies, a step takes a new type for absent wherever it is not marked.
-            copied = len(targets) >= own and window.document < len(made_up)
-            complete = {*known, *new_labels} if len(targets) < own or copied else ()
-            inserted = made_up[window.document].inserted_in(window) if copied else ()
-            target = student.encode_partial(
-                window, list(spans), pseudo, annotated=complete, taught=old, inserted=inserted
-            )
-            unfiltered = fill_in(found, list(spans), annotated=known, nested=student.nested) if thresholds else ()
-            # A method that has cut made-up names out of the window has moved the words that the spans count.
-            if target.window == window and (doubted := [span for span in unfiltered if span not in pseudo]):
-                target = student.leave_open(target, doubted, constrained=arguments.constrained_loss)
-            targets.append(target)
-        else:
-            targets.append(student.encode(window, list(spans), pseudo))
-    targets[own:] = [target for target in targets[own:] if any(label != IGNORE for label in target.labels)]
-    invented = [target for target in targets[own:] if target.window.document < len(made_up)]
-    real = targets[own + len(invented) :]
-    if teacher is not None and student.lists_types:
-        invented = mentioning(invented, scarce_types([*targets[:own], *real], teacher.labels))
-    targets[own:] = [*invented, *real]
-    pseudo_entities = _by_label([span for target in targets for span, _ in target.pseudo])
-    if student.lists_types:
-        targets += sure_copies(real, student)
-    rehearsing = range(own, len(targets))
-    lists = list_copies(
-        windows[:own],
-        [[*target.gold, *(span for span, _ in target.pseudo)] for target in targets[:own]],
-        share=arguments.list_copies,
-        separators=[student.words.ids(separator) for separator in SEPARATORS],
-        budget=min(student.longest_window, LIST_TOKENS),
-        seed=arguments.seed,
-    )
-    targets += [student.encode(window, spans) for window, spans in list(lists)]
+    size = arguments.per_device_eval_batch_size
+    batching: dict[str, Any] = {"batch_size": size, "processes": processes, "progress": progress}
+    found, thresholds, made_up = list[Span](), dict[str, float](), list[Sample]()
+    if teaching:
+        made_up += made_up_samples(documents, student, annotated, share=arguments.made_up_rehearsal, seed=seed)
+        unlabelled = samples_of([Document(text) for text in rehearsal], student, annotated=())
+        samples += [*made_up, *(replace(sample, origin="rehearsal") for sample in unlabelled)]
+        predicted: list[list[Span]] = [[] for _ in samples]
+        if arguments.label_augmentation:
+            predicted = predict_windows(teaching, [sample.window for sample in samples], **batching)
+        found += chain(*predicted)
+        if arguments.confidence_filtering:
+            thresholds = confidence_thresholds(found, deltas=arguments.deltas, default=arguments.confidence_threshold)
+        nested = is_nested(student)
+        samples = [
+            *pseudo_labelled(samples, predicted, old_labels=teacher_labels, thresholds=thresholds, nested=nested)
+        ]
+        samples = student.augmented(samples) if isinstance(student, Augmenting) else samples
+    samples += list_copies(samples, student, share=arguments.list_copies, seed=seed)
 
-    soft: list[dict[int, Distribution]] = [{} for _ in targets]
-    if teacher is not None and arguments.distillation:
-        teacher.model.eval()
-        soft = map_batches(
-            teacher.soft_labels,
-            targets,
-            length=lambda t: len(t.input_ids),
-            batch_size=batch_size,
-            processes=processes,
-            progress=progress,
-        )
-    taught = {
-        (target.window.document, entity)
-        for target, spans in zip(targets[:own], gold, strict=False)
-        for span, entity in spans.items()
-        if span not in target.lost
-    }
-    entities = [(number, entity) for number, document in enumerate(documents) for entity in document.entities]
+    pairs = [(sample, _encode(sample, student, constrained=arguments.constrained_loss)) for sample in samples]
+    pairs = [(s, target) for s, target in pairs if not s.rehearsed or any(label != IGNORE for label in target.labels)]
+    soft: list[dict[int, Distribution]] = [{} for _ in pairs]
+    if teaching and arguments.distillation:
+        teaching.model.eval()
+        soft = map_batches(teaching.soft_labels, [t for _, t in pairs], length=lambda t: len(t.input_ids), **batching)
+
     report = DataReport(
-        gold_entities=_by_label([entity for _, entity in entities]),
-        lost_entities=_by_label([entity for number, entity in entities if (number, entity) not in taught]),
-        teacher_entities=_by_label(list(chain(*predicted))),
-        pseudo_entities=pseudo_entities,
+        gold_entities=_by_label(entity for document in documents for entity in document.entities),
+        lost_entities=_by_label(_lost(documents, pairs[: len(data)])),
+        teacher_entities=_by_label(found),
+        pseudo_entities=_by_label(span for s, target in pairs if s.origin != "excerpt" for span, _ in target.pseudo),
         thresholds=thresholds,
         rehearsed_texts=len(rehearsal),
-        made_up_texts=len(made_up),
+        made_up_texts=len({sample.window.document for sample in made_up}),
     )
-    if entities and report.lost_entities == report.gold_entities:
+    if report.gold_entities and report.lost_entities == report.gold_entities:
         raise nothing_to_learn(documents)
-    return [Example(target, soft[n], n in rehearsing) for n, target in enumerate(targets)], report
+    return [Example(target, each, sample.rehearsed) for (sample, target), each in zip(pairs, soft, strict=True)], report
 
 
-def _gold_spans(
-    documents: Sequence[Document], windows: Sequence[Window], *, fragments: bool
-) -> list[dict[Span, Entity]]:
-    found = []
-    for window in windows:
-        entities = documents[window.document].entities
-        first = bisect_left(entities, window.offsets[0][0], key=lambda entity: entity.start)
-        stop = bisect_left(entities, window.offsets[-1][1], key=lambda entity: entity.start)
-        usable = [entity for entity in entities[first:stop] if fragments or not entity.fragments]
-        found.append({span: entity for entity in usable if (span := window.span_of(entity))})
-    return found
+def _encode(sample: Sample, student: Method, *, constrained: bool) -> Target:
+    if isinstance(student, PartlyLabelled):
+        target = student.encode_partial(sample)
+    else:
+        target = student.encode(sample.window, sample.gold, sample.pseudo)
+        target = target if sample.knows_all(student.labels) else target.only_pseudo()
+    # A method that has cut made-up names out of the window has moved the words that the spans count.
+    if sample.pruned and isinstance(student, Generating) and target.window == sample.window:
+        return student.leave_open(target, sample.pruned, constrained=constrained)
+    return target
 
 
-def _by_label(items: Sequence[Span | Entity]) -> dict[str, int]:
+def _lost(documents: Sequence[Document], data: Sequence[tuple[Sample, Target]]) -> list[Entity]:
+    kept = ((s.window, span) for s, target in data for span in s.gold if span not in target.lost)
+    learned = {(window.document, window.entity_of(span).key) for window, span in kept}
+    return [e for number, document in enumerate(documents) for e in document.entities if (number, e.key) not in learned]
+
+
+def _by_label(items: Iterable[Span | Entity]) -> dict[str, int]:
     return dict(sorted(Counter(item.label for item in items).items()))

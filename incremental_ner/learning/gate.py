@@ -25,7 +25,7 @@ from incremental_ner.evaluation.scoring import Counts, score_documents
 from incremental_ner.inference import predict_texts
 from incremental_ner.methods.base import Method
 
-from .plan import Lesson
+from .plan import Plan
 
 logger = logging.getLogger(__name__)
 
@@ -35,45 +35,45 @@ _MORE_TEXT = f"{option('check', 'FILE')} more text that mentions the old types"
 
 @dataclass(frozen=True)
 class Check:
-    """The previous step's types, and its entities in the lesson's `checked` documents and in the labelled `dev`."""
+    """The previous step's types, and its entities in the plan's `checked` documents and in the labelled `dev`."""
 
-    lesson: Lesson
+    plan: Plan
     old_labels: Sequence[str]
     checked: Predictions
     dev: Sequence[Document]
     in_dev: Predictions
 
     @classmethod
-    def before(cls, lesson: Lesson, previous: Method) -> "Check":
-        old, request = previous.labels, lesson.request
+    def before(cls, plan: Plan, previous: Method) -> "Check":
+        old, request = previous.labels, plan.request
         if not old:
-            return cls(lesson, old, [], [], [])
-        checked = unclaimed(lesson.checked, _predict(previous, lesson.checked))
+            return cls(plan, old, [], [], [])
+        checked = unclaimed(plan.checked, _predict(previous, plan.checked))
         dev = request.dev if request.dev and set(old) & set(labels_in(request.dev)) else []
-        return cls(lesson, old, checked, dev, _predict(previous, dev))
+        return cls(plan, old, checked, dev, _predict(previous, dev))
 
     def warn_of_a_shut_gate(self) -> None:
         """Missing evidence is known before the training."""
-        gate, old = self.lesson.request.max_forgetting, compare_steps(self.checked, self.checked, self.old_labels, [])
+        gate, old = self.plan.request.max_forgetting, compare_steps(self.checked, self.checked, self.old_labels, [])
         if gate is not None and (unseen := why_refused(old["old"], gate)):
             logger.warning("The gate will refuse this step: %s. Give %s.", unseen, _MORE_TEXT)
 
     def after(self, method: Method) -> tuple[dict[str, Any], list[dict[str, Any]]]:
         """The step's `scores`, `retention` and `check`, which hold no text; and examples of changes, which do."""
-        lesson, old, gate = self.lesson, self.old_labels, self.lesson.request.max_forgetting
-        held_out = _predict(method, lesson.held_out)
-        scores = score_documents(lesson.held_out, held_out, lesson.labels).to_dict() if held_out else None
+        plan, old, gate = self.plan, self.old_labels, self.plan.request.max_forgetting
+        held_out = _predict(method, plan.held_out)
+        scores = score_documents(plan.held_out, held_out, plan.labels).to_dict() if held_out else None
         if not old:
             return {"scores": scores, "retention": {}, "check": None}, []
-        checked = held_out if lesson.checked is lesson.held_out else _predict(method, lesson.checked)
-        in_dev = held_out if self.dev and lesson.has_dev else _predict(method, self.dev)
-        check = {"source": lesson.checked_on, **compare_steps(self.checked, checked, old, lesson.new_labels)}
+        checked = held_out if plan.checked is plan.held_out else _predict(method, plan.checked)
+        in_dev = held_out if self.dev and plan.has_dev else _predict(method, self.dev)
+        check = {"source": plan.checked_on, **compare_steps(self.checked, checked, old, plan.new_labels)}
         check["true_f1"] = true_scores(self.dev, self.in_dev, in_dev, old)
         check.update(max_forgetting=gate, refused=[] if gate is None else list(gate_failures(check["old"], gate)))
         if not check["refused"]:
             self._warn_of_fallen_types(checked)
         retention = {label: facts["agreement"] for label, facts in check["old"].items()}
-        found = changes([document.text for document in lesson.checked], self.checked, checked, old)
+        found = changes([document.text for document in plan.checked], self.checked, checked, old)
         examples = [change.to_dict() for change in islice(found, EXAMPLES)]
         return {"scores": scores, "retention": retention, "check": check}, examples
 
@@ -81,7 +81,7 @@ class Check:
         if not (fallen := fallen_types(self.checked, checked, self.old_labels)):
             return
         remedy = f"{option('rehearse', 'FILE')}, unlabelled text that mentions these types"
-        if self.lesson.rehearsed:  # Only so much is rehearsed, so more would not help.
+        if self.plan.rehearsed:  # Only so much is rehearsed, so more would not help.
             remedy = "some examples that are labelled for these types too"
         logger.warning(
             "Agreement with the previous step has fallen below %s: %s. The step is kept. If the changes are wrong, "

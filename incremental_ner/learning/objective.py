@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from incremental_ner.methods.base import IGNORE, pad
+from incremental_ner.methods.targets import IGNORE, pad
 
 from . import losses
 from .arguments import IncrementalTrainingArguments

@@ -70,7 +70,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Plan:
     """labels: the types that the step is about.
     held_out: scores them. They are the dev documents if `has_dev`, and else a part of the step's own.
     checked: the texts on which the step is compared with the previous one, and `checked_on` where they come from.
@@ -87,7 +87,7 @@ class Lesson:
     checked_on: str
 
     @classmethod
-    def of(cls, request: Request, *, known: Sequence[str]) -> "Lesson":
+    def of(cls, request: Request, *, known: Sequence[str]) -> "Plan":
         annotated = choose_labels(request.documents, request.labels, known=known)
         train = for_step(request.documents, annotated, known=known)
         if not any(any(on_word_boundaries(document.text, document.entities)) for document in train):

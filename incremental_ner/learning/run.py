@@ -1,10 +1,8 @@
-"""One call of `learn`: the default settings, the training, and the scores that are saved with the step."""
+"""One call of `learn`: the training, the check, and the rename that makes it a step."""
 
-import copy
 import hashlib
-import math
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -21,12 +19,9 @@ from incremental_ner.storage.weights import load_files, load_last_step, write_st
 from .arguments import IncrementalTrainingArguments
 from .checkpoints import TimedCheckpoints
 from .gate import Check, refusal
-from .plan import Lesson, Request
-from .step import CHOOSE_CHECKPOINT, default_arguments, train_step
-
-MIN_UPDATES = 120
-MAX_UPDATES = 10_000
-LIST_COPIES = 0.1
+from .plan import Plan, Request
+from .recipe import training_arguments
+from .step import train_step
 
 
 @dataclass(frozen=True)
@@ -39,27 +34,28 @@ class Learner:
     device: torch.device
     dtype: torch.dtype | None
 
-    def learn(self, lesson: Lesson, folder: Path, *, resumable: bool) -> tuple[History, Method, dict[str, Any]]:
-        """Add a step to `folder`. Returns the new history, the step ready to predict, and the result.
+    def learn(self, plan: Plan, folder: Path, *, resumable: bool) -> tuple[History, Method, bool, dict[str, Any]]:
+        """Add a step to `folder`. Returns the new history, the step ready to predict, whether its weights
+        are as saved, and the result.
 
         A step that a gate refused earlier is not trained again, but only checked.
         """
-        start = repr((lesson.request.id, self.history.to_dict() | {"steps": [step.id for step in self.history.steps]}))
+        start = repr((plan.request.id, self.history.to_dict() | {"steps": [step.id for step in self.history.steps]}))
         checkpoints = folder / UNFINISHED / hashlib.sha256(start.encode()).hexdigest()[:16]
-        refused = refused_before(folder, self.history, lesson.request.id)
+        refused = refused_before(folder, self.history, plan.request.id)
         try:
-            check = Check.before(lesson, self.current)
+            check = Check.before(plan, self.current)
             with pending_step(folder) as pending:
                 if refused is None:
                     check.warn_of_a_shut_gate()
-                    history, log = self._write_trained(lesson, checkpoints, pending, resumable=resumable)
+                    history, log = self._write_trained(plan, checkpoints, pending, resumable=resumable)
                 else:
                     copy_files(refused[0] / refused[1].folder_name, refused[1], pending)
                     history, log = replace(self.history, steps=(*self.history.steps, refused[1])), []
                 method = load_files(pending, history)
-                method.prepare_for_prediction(self.device, self.dtype)
+                exact = method.prepare_for_prediction(self.device, self.dtype)
                 facts, examples = check.after(method)
-                step = replace(history.steps[-1], **facts, taught=lesson.labels, request=lesson.request.id)
+                step = replace(history.steps[-1], **facts, taught=plan.labels, request=plan.request.id)
                 history = replace(history, steps=(*self.history.steps, step))
                 if step.check and step.check["refused"]:
                     place = refuse_step(folder, pending, history)
@@ -78,51 +74,37 @@ class Learner:
         shutil.rmtree(checkpoints.parent, ignore_errors=True)  # Any other unfinished step has lost its parent.
         if refused is not None:
             shutil.rmtree(refused[0], ignore_errors=True)
-        return history, method, result
+        return history, method, exact, result
 
     def _write_trained(
-        self, lesson: Lesson, checkpoints: Path, pending: Path, *, resumable: bool
+        self, plan: Plan, checkpoints: Path, pending: Path, *, resumable: bool
     ) -> tuple[History, list[Any]]:
-        request, texts = lesson.request, [document.text for document in lesson.train]
-        reader = copy.copy(self.current)
-        reader.reach = self.current.reach_after(texts)
-        chosen = CHOOSE_CHECKPOINT if lesson.has_dev else {"save_strategy": "no", "save_total_limit": 1}
-        settings = {**chosen, "seed": request.seed, **request.training}
-        if request.epochs is not None:
-            settings["num_train_epochs"] = request.epochs
-        arguments = self._arguments(settings, windows=len(reader.windows(texts)), output_dir=checkpoints)
+        arguments = self._arguments(plan, checkpoints)
         student, report = train_step(
             self.exact(),
-            lesson.new_labels,
-            train=lesson.train,
-            dev=lesson.held_out if lesson.has_dev else None,
+            plan.new_labels,
+            train=plan.train,
+            dev=plan.held_out if plan.has_dev else None,
             arguments=arguments,
-            rehearsal=lesson.rehearsed,
-            reach=reader.reach,
+            rehearsal=plan.rehearsed,
             callbacks=[TimedCheckpoints()] if resumable else [],
             quiet=True,
         )
         log = report.pop("log")
         return write_step(pending, self.history, student, report), log
 
-    def _arguments(
-        self, settings: Mapping[str, Any], *, windows: int, output_dir: Path
-    ) -> IncrementalTrainingArguments:
-        if "output_dir" in settings:
+    def _arguments(self, plan: Plan, checkpoints: Path) -> IncrementalTrainingArguments:
+        request, method = plan.request, type(self.current)
+        if "output_dir" in request.training:
             raise SettingsError("learn takes no output_dir. Give it save_to, or call save_pretrained after it.")
-        values = default_arguments(type(self.current), self.current.options, self.device)
-        values.setdefault("list_copies", LIST_COPIES)
-        if self.dtype is not None:
-            values["bf16"] = self.dtype == torch.bfloat16
-        arguments = IncrementalTrainingArguments.from_values({**values, **settings, "output_dir": str(output_dir)})
+        given = {"seed": request.seed, **request.training, "output_dir": str(checkpoints)}
+        given |= {} if request.epochs is None else {"num_train_epochs": request.epochs}
+        given = ({} if self.dtype is None else {"bf16": self.dtype == torch.bfloat16}) | given
+        arguments = training_arguments(method, self.current.options, given, device=self.device, has_dev=plan.has_dev)
         if unknown := [label for label in arguments.deltas if label not in self.current.labels]:
             raise SettingsError(
                 f"confidence_thresholds names {unknown[0]!r}, but the old types are {list(self.current.labels)}."
             )
-        if "num_train_epochs" not in settings:
-            updates = math.ceil(windows / (arguments.train_batch_size * arguments.gradient_accumulation_steps))
-            epochs = min(arguments.num_train_epochs, MAX_UPDATES // updates)
-            arguments.num_train_epochs = max(epochs, math.ceil(MIN_UPDATES / updates))
         return arguments
 
 
@@ -139,7 +121,7 @@ def finished_result(
         method.prepare_for_prediction(device, dtype)
         return method
 
-    facts, examples = Check.before(Lesson.of(request, known=earlier.labels), opened(earlier)).after(opened(history))
+    facts, examples = Check.before(Plan.of(request, known=earlier.labels), opened(earlier)).after(opened(history))
     result = {**step.summary(), **facts, "examples": examples}
     if result["check"]["refused"]:
         raise refusal(result, place=None)

@@ -1,5 +1,6 @@
-"""One step, from the previous model to the next, with the defaults that every caller shares."""
+"""One step, from the previous model to the next."""
 
+import copy
 import logging
 import re
 import sys
@@ -9,51 +10,20 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import torch
 from tqdm.auto import tqdm
 from transformers import PrinterCallback, ProgressCallback, TrainerCallback, set_seed
 from transformers.trainer_utils import get_last_checkpoint
 
 from incremental_ner.core import Document
 from incremental_ner.core.errors import TrainingError
-from incremental_ner.inference import BATCH_SIZE
 from incremental_ner.methods.base import Method
-from incremental_ner.methods.devices import has_fast_bfloat16
-from incremental_ner.text.windows import Reach
 
 from .arguments import IncrementalTrainingArguments
 from .checkpoints import discard_unfinished_checkpoints
+from .recipe import fitted_epochs
 from .trainer import IncrementalSeq2SeqTrainer
 
 logger = logging.getLogger(__name__)
-
-CHOOSE_CHECKPOINT = {
-    "eval_strategy": "steps",
-    "eval_steps": 0.34,
-    "save_strategy": "steps",
-    "save_steps": 0.34,
-    "save_total_limit": 1,
-    "load_best_model_at_end": True,
-    "metric_for_best_model": "overall_f1",
-}
-
-
-def default_arguments(method: type[Method], options: Any, device: torch.device) -> dict[str, Any]:
-    return {
-        "warmup_steps": 0.1,
-        "negative_copies": 0.5,
-        "weight_averaging": 0.5,
-        "per_device_eval_batch_size": BATCH_SIZE,
-        "train_sampling_strategy": "group_by_length",
-        "logging_steps": 0.1,
-        "use_cpu": device.type == "cpu",
-        "dataloader_pin_memory": device.type == "cuda",
-        "bf16": has_fast_bfloat16(device),
-        "confidence_filtering": False,
-        "distillation": False,
-        "self_entropy": False,
-        **method.training_defaults(options),
-    }
 
 
 def train_step(
@@ -64,7 +34,6 @@ def train_step(
     dev: Sequence[Document] | None,
     arguments: IncrementalTrainingArguments,
     rehearsal: Sequence[str] = (),
-    reach: Reach | None = None,
     callbacks: Sequence[TrainerCallback] = (),
     quiet: bool = False,
 ) -> tuple[Method, dict[str, Any]]:
@@ -74,8 +43,11 @@ def train_step(
     """
     started = time.monotonic()
     set_seed(arguments.seed)
-    student = previous.extended(new_labels)
-    student.reach = reach
+    student, texts = previous.extended(new_labels), [document.text for document in train]
+    student.reader.keep_to(previous.reader.reach_after(texts) if arguments.fit_windows else previous.reader.reach)
+    if arguments.fit_epochs:
+        arguments = copy.copy(arguments)
+        arguments.num_train_epochs = fitted_epochs(arguments, len(student.reader.windows(texts)))
     teacher = previous if previous.labels else None
     trainer = IncrementalSeq2SeqTrainer(
         student,

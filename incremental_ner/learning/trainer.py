@@ -20,7 +20,9 @@ from incremental_ner.core.errors import TrainingError
 from incremental_ner.core.files import write_errors
 from incremental_ner.formats.rows import as_documents
 from incremental_ner.inference import predict_texts
-from incremental_ner.methods.base import IGNORE, Method
+from incremental_ner.methods.base import Method
+from incremental_ner.methods.capabilities import Generating, Layered
+from incremental_ner.methods.targets import IGNORE
 
 from .arguments import IncrementalTrainingArguments
 from .averaging import average_with, trainable_weights
@@ -76,14 +78,14 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
         self.data_report: DataReport | None = None
         self.averaged_share = 0.0
         self.offsets: dict[str, float] = {}
-        self._has_teacher = teacher is not None and (args.label_augmentation or bool(args.distillation))
+        self._has_teacher = teacher is not None and args.has_teacher
         self._validation = Validation()
         self._mean_length = 0.0
         self._terms: dict[str, list[Tensor]] = {}
 
     def train(self, *arguments: Any, **keywords: Any) -> Any:
         self.prepare_examples()
-        if self.method is not None and self._has_teacher:
+        if isinstance(self.method, Layered) and self._has_teacher:
             for weight in self.method.lower_parameters(self.args.frozen_layers):
                 weight.requires_grad_(False)
         most = self.args.weight_averaging
@@ -135,7 +137,7 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
         """The head's weights move to groups of their own. An optimizer that the caller brings stays as it is."""
         brought = self.optimizer is not None  # type: ignore[has-type]
         optimizer, rate = super().create_optimizer(*arguments, **keywords), self.args.head_learning_rate
-        if self.method is not None and not brought and rate > self.args.learning_rate:
+        if isinstance(self.method, Layered) and not brought and rate > self.args.learning_rate:
             head = set(self.method.head_parameters())
             for group in list(optimizer.param_groups):
                 if moved := [weight for weight in group["params"] if weight in head]:
@@ -221,7 +223,8 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
         if self.method is None or self.args.train_sampling_strategy != "group_by_length":
             return super()._get_train_sampler(train_dataset)
-        targets, alike = [example.target for example in self.train_dataset], self.method.batches_like_targets
+        # A generator's batches mix targets: sorted apart, the few batches with entities have their gradients clipped.
+        targets, alike = [example.target for example in self.train_dataset], not isinstance(self.method, Generating)
         return LikeLengthSampler(
             [(len(target.input_ids), len(target.labels) if alike else 0) for target in targets],
             batch_size=self.args.train_batch_size * self.args.gradient_accumulation_steps,

@@ -3,7 +3,8 @@
 transformers is imported only to load one, so that a model's history can be read without waiting for it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -59,10 +60,25 @@ class Backbone:
             )
         return tokenizer
 
-    def model(self, loader: Any, config: Any) -> Any:
-        """The weights, with `backbone_revision` for an adapter's config to record, and their `missing_weights`."""
-        model, report = self.load(loader, config=config, dtype="float32", output_loading_info=True)
-        model.backbone_revision, model.missing_weights = self.revision, sorted(report["missing_keys"])
+    def model(self, loader: Any, config: Any, *, new_head: bool = False) -> Any:
+        """The weights, marked for an adapter to record. The file may lack only a `new_head` or a pooler."""
+        from transformers.utils import logging
+
+        verbosity = logging.get_verbosity()
+        logging.set_verbosity_error()  # It would list the new head as missing, and the pretraining heads as unused.
+        try:
+            with repeatable():
+                model, report = self.load(loader, config=config, dtype="float32", output_loading_info=True)
+        finally:
+            logging.set_verbosity(verbosity)
+        missing = sorted(report["missing_keys"])
+        needed = [name for name in missing if name.startswith(f"{model.base_model_prefix}.") or not new_head]
+        if needed := [name for name in needed if "pooler" not in name]:
+            raise ModelError(
+                f"{self.name} has no weight called {needed[0]}, which {type(model).__name__} needs. It may come "
+                "from a class of its authors' own. Rename its weights to that class's, and save it again."
+            )
+        model.backbone_revision = self.revision
         return in_own_memory(model)
 
     def load(self, loader: Any, **keywords: Any) -> Any:
@@ -80,3 +96,13 @@ def in_own_memory(model: Any) -> Any:
     for weight in model.parameters():
         weight.data = weight.data.clone()
     return model
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """Weights that a checkpoint lacks are drawn alike every time, so that the same checkpoint is the same step 1."""
+    import torch
+
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        yield

@@ -4,7 +4,9 @@ from transformers import PreTrainedConfig
 
 from incremental_ner.core import ModelError, SettingsError
 
-from .base import METHODS, Method
+from .backbone import Backbone
+from .base import METHODS, Method, MethodOptions
+from .capabilities import Inheriting
 from .generative.pointer.method import PointerMethod
 from .generative.prefix.method import PrefixMethod
 from .tagger.method import TaggerMethod
@@ -36,6 +38,11 @@ def method_for_backbone(config: PreTrainedConfig, name: str | None = None) -> ty
         f"{subject} use {config.name_or_path}, a {config.model_type!r} model. pointer needs BART; prefix, T5 or BART; "
         "tagger, an encoder or a token classifier."
     )
+
+
+def checkpoint_labels(method: type[Method], backbone: Backbone, options: MethodOptions) -> tuple[str, ...]:
+    """The types that a model has before it learns any."""
+    return method.inherited_labels(backbone.config(), options) if issubclass(method, Inheriting) else ()
 
 
 register_method(TaggerMethod)  # First, so that it continues a token classifier that is a T5.

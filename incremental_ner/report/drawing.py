@@ -56,13 +56,13 @@ def highlighted(
     text: str, entities: Sequence[Entity], others: Sequence[Entity], hues: Mapping[str, int]
 ) -> list[tuple[str, int | None, bool, list[str]]]:
     """The text in pieces, each with its entity's hue if any, whether `others` lack that, and the types that end."""
-    same = {(other.start, other.end, other.label, other.fragments) for other in others}
-    pieces = [(start, end, e) for e in entities for start, end in e.fragments or [(e.start, e.end)]]
+    same = {other.key for other in others}
+    pieces = [(start, end, e) for e in entities for start, end in e.pieces]
     pieces.sort(key=lambda piece: piece[1] - piece[0])
     parts = []
     for start, end in pairwise(sorted({0, len(text), *(edge for piece in pieces for edge in piece[:2])})):
         around = [(stop, entity) for begin, stop, entity in pieces if begin <= start and end <= stop]
-        differs = any((e.start, e.end, e.label, e.fragments) not in same for _, e in around)
+        differs = any(e.key not in same for _, e in around)
         ending = [entity.label for stop, entity in around if stop == end]
         parts.append((text[start:end], hues[around[0][1].label] if around else None, differs, ending))
     return parts

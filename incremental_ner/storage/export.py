@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from incremental_ner.core import ModelError
 from incremental_ner.core.files import write_errors
 from incremental_ner.methods.backbone import Backbone
-from incremental_ner.methods.base import Method
+from incremental_ner.methods.capabilities import Exporting
 from incremental_ner.methods.registry import method_named
 
 from .folder import Origin, copy_steps
@@ -20,7 +21,7 @@ _CONFIGS_AND_VOCABULARIES = (".json", ".txt", ".model")
 
 
 @without_progress_bars()
-def export(origins: Sequence[Origin], history: History, exact: Callable[[], Method], output: Path) -> None:
+def export(origins: Sequence[Origin], history: History, exact: Callable[[], Any], output: Path) -> None:
     """`output` appears whole or not at all. `exact` gives the last step as it was saved."""
     if not history.steps:
         raise ModelError("The model has no step to export. Call learn first.")
@@ -30,7 +31,7 @@ def export(origins: Sequence[Origin], history: History, exact: Callable[[], Meth
         output.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".", suffix=".pending", dir=output.parent) as scratch:
             (pending := Path(scratch, output.name)).mkdir()
-            if method_named(history.method).can_export:
+            if issubclass(method_named(history.method), Exporting):
                 exact().export(pending)
             else:
                 _with_backbone(origins, history, pending)

@@ -14,9 +14,10 @@ from transformers.utils.logging import set_tqdm_hook
 from incremental_ner.core import ModelError, SettingsError
 from incremental_ner.core.errors import IncrementalNERError
 from incremental_ner.core.files import write_errors
-from incremental_ner.methods.base import Method
+from incremental_ner.methods.base import Method, options_for
+from incremental_ner.methods.capabilities import Nesting, is_nested
+from incremental_ner.methods.reach import Reach
 from incremental_ner.methods.registry import method_named
-from incremental_ner.text.windows import Reach
 
 from .folder import pending_step, place_step
 from .history import MANIFEST, History, Step
@@ -56,11 +57,11 @@ def write_step(pending: Path, history: History, method: Method, training: dict[s
         id=hashlib.sha256(json.dumps([parent, labels, weights]).encode()).hexdigest()[:16],
         parent=parent,
         labels=labels,
-        nested=method.nested,
+        nested=is_nested(method),
         weights=weights,
         training=training,
         files=sorted(path.name for path in pending.iterdir() if path.is_file()),
-        reach=method.reach and asdict(method.reach),  # type: ignore[arg-type]
+        reach=method.reader.reach and asdict(method.reader.reach),  # type: ignore[arg-type]
         date=datetime.now(UTC).isoformat(timespec="seconds"),
     )
     return replace(history, steps=(*history.steps, step))
@@ -71,7 +72,7 @@ def load_last_step(folder: Path, history: History) -> Method:
     """The model after `history`'s last step; before any step, the backbone."""
     if not history.steps:
         method = method_named(history.method)
-        return method.from_backbone(history.backbone, method.make_options(history.options))
+        return method.from_backbone(history.backbone, options_for(method, history.options))
     verify(files := folder / history.steps[-1].folder_name, history.steps[-1])
     return load_files(files, history)
 
@@ -81,7 +82,7 @@ def load_files(files: Path, history: History) -> Method:
     step = history.steps[-1]
     try:
         method = method_named(history.method)
-        options = method.make_options(history.options)
+        options = options_for(method, history.options)
     except SettingsError as error:
         raise SettingsError(f"{files.parent / MANIFEST}: {error}") from None
     try:
@@ -90,5 +91,7 @@ def load_files(files: Path, history: History) -> Method:
         if isinstance(error, IncrementalNERError) and not isinstance(error, ValueError):
             raise
         raise ModelError(f"{files} is damaged: {error}. Restore it from a copy.") from error
-    loaded.nested, loaded.reach = step.nested, None if step.reach is None else Reach(**step.reach)
+    loaded.reader.keep_to(None if step.reach is None else Reach(**step.reach))
+    if step.nested and isinstance(loaded, Nesting):
+        loaded.allow_nesting()
     return loaded

@@ -5,15 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any
 
 from incremental_ner.core import Entity
 
-from .sentences import list_item_starts, sentence_starts
 from .spans import Span
-
-MIN_WINDOW_TOKENS = 32
-MAX_PASSAGE_TOKENS = 64
 
 
 @dataclass(frozen=True)
@@ -47,7 +42,7 @@ class Window:
     def span_of(self, entity: Entity) -> Span | None:
         """The entity as a span, if each of its pieces starts and ends with words of this window."""
         pieces = []
-        for start, end in entity.fragments or [(entity.start, entity.end)]:
+        for start, end in entity.pieces:
             first = bisect_left(self.offsets, start, key=lambda word: word[0])
             last = bisect_left(self.offsets, end, key=lambda word: word[1])
             if not first <= last < len(self.offsets) or (self.offsets[first][0], self.offsets[last][1]) != (start, end):
@@ -55,46 +50,10 @@ class Window:
             pieces.append((first, last))
         return Span(pieces[0][0], pieces[-1][1], entity.label, fragments=tuple(pieces) if entity.fragments else ())
 
-    def entity_of(self, span: Span, text: str) -> Entity:
+    def entity_of(self, span: Span) -> Entity:
         pieces = tuple((self.offsets[first][0], self.offsets[last][1]) for first, last in span.pieces)
-        quote = " ".join(text[start:end] for start, end in pieces)
+        quote = " ".join(self.text[start:end] for start, end in pieces)
         return Entity(pieces[0][0], pieces[-1][1], span.label, quote, span.score, pieces if span.fragments else ())
-
-
-@dataclass(frozen=True)
-class Reach:
-    """How much text a model has learned to read at once, in tokens.
-
-    A generator stops after about as many entities as its training texts had, so it must be given texts like those.
-
-    passage: whole sentences are put together up to this length. With 0, as after learning from sentences, each is read
-        alone.
-    window: a longer sentence is read in overlapping windows of this length.
-    multiline: whether it has seen texts of several lines. If not, each line of a list is read alone.
-    """
-
-    passage: int
-    window: int
-    multiline: bool = False
-
-    @classmethod
-    def measured(cls, *, texts: Sequence[int], sentences: Sequence[int], multiline: bool = False) -> "Reach":
-        """From the lengths of a step's texts, and of their sentences."""
-        usual = min(_quantile(texts, 0.9), MAX_PASSAGE_TOKENS)
-        passage = usual if len(sentences) >= 1.5 * len(texts) else 0
-        return cls(passage, max(_quantile(sentences, 0.99), usual, MIN_WINDOW_TOKENS), multiline)
-
-    def with_earlier(self, earlier: "Reach | None") -> "Reach":
-        """Passages short enough for every step's types, and windows long enough for every step's sentences."""
-        other = earlier or self
-        return Reach(
-            min(self.passage, other.passage), max(self.window, other.window), self.multiline or other.multiline
-        )
-
-    def cuts(self, text: str, words: Sequence[tuple[int, int]]) -> dict[str, Any]:
-        """The keywords of `cut_windows` for a text."""
-        breaks = list_item_starts(text, words, lines=not self.multiline)
-        return {"sentences": sentence_starts(text, words), "passage": self.passage, "breaks": breaks}
 
 
 def cut_windows(
@@ -135,7 +94,3 @@ def _overlapping(starts: Sequence[int], begin: int, end: int, budget: int) -> It
         owned_to = stop if stop == end else max(following + (stop - following) // 3, owned_from)
         yield first, stop, range(owned_from - first, owned_to - first)
         first, owned_from = following, owned_to
-
-
-def _quantile(lengths: Sequence[int], share: float) -> int:
-    return sorted(lengths)[int(share * len(lengths))]

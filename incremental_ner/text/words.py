@@ -41,4 +41,4 @@ def on_word_boundaries(text: str, entities: Sequence[Entity]) -> list[bool]:
     """For each entity, whether all its pieces start and end with words."""
     words = split_words(text) if entities else []
     starts, ends = {start for start, _ in words}, {end for _, end in words}
-    return [all(a in starts and b in ends for a, b in e.fragments or [(e.start, e.end)]) for e in entities]
+    return [all(a in starts and b in ends for a, b in e.pieces) for e in entities]

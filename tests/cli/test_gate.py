@@ -21,7 +21,7 @@ def people_as(label):
 @pytest.fixture
 def learn(classifier, run, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "incremental_ner.methods.TaggerMethod.training_defaults",
+        "incremental_ner.methods.registry.TaggerMethod.training_defaults",
         lambda *_: {"learning_rate": 1e-2, "distillation": True},
     )
     (tmp_path / "news.txt").write_text("\n".join(f"{document.text} ." for document in NEWS))

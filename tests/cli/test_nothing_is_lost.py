@@ -194,7 +194,7 @@ def test_no_training_text_is_kept_anywhere(kind, tmp_path, monkeypatch):
         for label, folder in (("person", None), ("city", root / "model")):
             documents = [Document(f"{d.text} {word}", d.entities) for d in labelled(label, 12)]
             ner.learn(documents, dev=documents, epochs=1, save_to=folder, **QUICK)
-    tokens = ner._method.words.ids(word)
+    tokens = ner._method.reader.words.ids(word)
     needles = [word.encode(), *(struct.pack(f"<{len(tokens)}{width}", *tokens) for width in "hiq")]
     needles += [",".join(map(str, tokens)).encode(), b"".join(b"K" + bytes([token % 256]) for token in tokens)]
     files = [path for folder in (root, *copies) for path in folder.rglob("*") if path.is_file()]

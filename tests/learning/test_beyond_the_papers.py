@@ -4,17 +4,19 @@ import torch
 from incremental_ner import IncrementalSeq2SeqTrainer
 from incremental_ner.learning.augment.negatives import negative_copies
 from incremental_ner.learning.averaging import average_with, trainable_weights
+from incremental_ner.methods.targets import Sample
 from incremental_ner.text import Span
 from tests.tiny import arguments, labelled, start
 
 
 def test_a_negative_copy_is_its_sentence_without_the_gold_words(bart):
     method = start("pointer", bart)
-    windows = method.windows(["we saw Ida in Oslo", "we left", "Ida"])
+    windows = method.reader.windows(["we saw Ida in Oslo", "we left", "Ida"])
     gold = [[Span(2, 2, "x"), Span(4, 4, "x")], [], [Span(0, 0, "x")]]
-    (copy,) = negative_copies(windows, gold, share=1, seed=0)
-    assert method.tokenizer.decode(copy.token_ids) == " we saw in"
-    assert len(negative_copies(windows[:1] * 10, gold[:1] * 10, share=0.3, seed=0)) == 3
+    samples = list(map(Sample, windows, gold))
+    (copy,) = negative_copies(samples, share=1, seed=0)
+    assert method.tokenizer.decode(copy.window.token_ids) == " we saw in"
+    assert len(list(negative_copies(samples[:1] * 10, share=0.3, seed=0))) == 3
 
 
 def test_the_share_that_scores_best_is_kept():

@@ -11,6 +11,7 @@ from incremental_ner.learning.calibration import best_offsets, calibrate
 from incremental_ner.learning.validation import Validation
 from incremental_ner.methods.backbone import Backbone
 from incremental_ner.methods.generative.margins import standing
+from incremental_ner.methods.generative.method import GenerativeMethod
 from tests.tiny import arguments, labelled, start
 
 
@@ -59,7 +60,7 @@ def test_an_old_type_that_dev_does_not_mark_is_raised_to_agree_with_the_teacher(
 def test_a_saved_model_predicts_what_the_offsets_promised(bert, tuning, tmp_path):
     method, draw = start("tagger", bert, tuning=tuning).extended(["person", "city"]), random.Random(0)
     method.model.eval()
-    windows, seen = method.windows([document.text for document in labelled("person", 6)]), set()
+    windows, seen = method.reader.windows([document.text for document in labelled("person", 6)]), set()
     for _ in range(8):
         offsets, rescorers = {label: draw.uniform(-1, 2) for label in method.labels}, method.rescorers(windows)
         method.add_offsets(offsets)
@@ -101,7 +102,7 @@ def test_a_pointers_offsets_are_saved_and_are_not_handed_to_its_student(bart, tu
     method = start("pointer", bart, tuning=tuning).extended(["person"])
     method.model.get_input_embeddings().weight.data[2] = 0  # Or it may end at once.
     method.model.eval()
-    windows = method.windows([document.text for document in labelled("person", 3)])
+    windows = method.reader.windows([document.text for document in labelled("person", 3)])
     assert all(predict_windows(method, windows))
     method.add_offsets({"person": -20.0})
     method.save(tmp_path)
@@ -114,7 +115,7 @@ def test_a_pointers_offsets_are_saved_and_are_not_handed_to_its_student(bart, tu
 def test_so_it_is_with_prefixes(t5, type_first, tmp_path):
     method = start("prefix", t5, type_first=type_first).extended(["person"])
     method.model.eval()
-    windows = method.windows([document.text for document in labelled("person", 6)])
+    windows = method.reader.windows([document.text for document in labelled("person", 6)])
     found = method.predict(windows)
     assert any(found)
     assert [rescore({}) for rescore in method.rescorers(windows)] == found
@@ -128,7 +129,7 @@ def test_so_it_is_with_prefixes(t5, type_first, tmp_path):
 
 def test_a_method_that_cannot_be_calibrated_refuses(t5, tmp_path, monkeypatch):
     method = start("prefix", t5).extended(["person"])
-    monkeypatch.setattr(type(method), "can_calibrate", False)
+    monkeypatch.delattr(GenerativeMethod, "add_offsets")
     with pytest.raises(SettingsError, match="does not apply to the method prefix"):
         IncrementalSeq2SeqTrainer(method, arguments(tmp_path, calibration=1))
 

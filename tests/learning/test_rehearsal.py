@@ -7,21 +7,23 @@ from hypothesis import strategies as st
 from incremental_ner import Document, Entity, IncrementalNER, IncrementalNERError
 from incremental_ner.learning.augment.made_up import made_up_documents, vocabulary_names
 from incremental_ner.learning.examples import make_examples
-from incremental_ner.learning.plan import Lesson, Request
-from incremental_ner.learning.sure_copies import sure_copies
-from incremental_ner.methods.base import IGNORE
+from incremental_ner.learning.plan import Plan, Request
+from incremental_ner.methods.generative.prefix.augment import excerpts
+from incremental_ner.methods.targets import IGNORE, Sample
 from incremental_ner.text import Span
 from tests import tiny
 
 
 def lesson(**given):
     settings = {"labels": None, "dev": None, "epochs": None, "seed": 0, "training": {}}
-    return Lesson.of(Request.of(tiny.labelled("drug", 20), **{**settings, **given}), known=["person"])
+    return Plan.of(Request.of(tiny.labelled("drug", 20), **{**settings, **given}), known=["person"])
 
 
 @pytest.mark.generators
 def test_a_generator_is_not_taught_that_rehearsed_text_lacks_the_new_type(teacher, tmp_path, monkeypatch):
-    monkeypatch.setattr("incremental_ner.learning.sure_copies.SURE", 0.0)  # A tiny teacher is never sure.
+    monkeypatch.setattr(
+        "incremental_ner.methods.generative.prefix.augment.CONFIDENT", 0.0
+    )  # A tiny teacher is never sure.
     student, arguments = teacher.extended(["drug"]), tiny.arguments(tmp_path, confidence_filtering=False)
     arguments.fit_to(student)
     texts = [document.text for document in tiny.toy_documents(12, seed=3)]
@@ -42,13 +44,13 @@ def test_a_generator_is_not_taught_that_rehearsed_text_lacks_the_new_type(teache
             assert [label == IGNORE for label in target.labels] == [False] * 3 * len(target.pseudo) + [True]
 
 
-def test_a_sure_copy_starts_at_its_entity_and_teaches_nothing_else(t5):
+def test_an_excerpt_starts_at_its_entity_and_teaches_nothing_else(t5):
     student = tiny.start("prefix", t5).extended(["person", "city", "drug"])
-    student.nested = True
+    student.allow_nesting()
     (person, *_), (city, *_), (drug, *_) = (tiny.NAMES[label] for label in ("person", "city", "drug"))
-    (window,) = student.windows([" ".join([drug, person, city, *[drug] * 9, city])])
+    (window,) = student.reader.windows([" ".join([drug, person, city, *[drug] * 9, city])])
     spans = [Span(1, 2, "person", score=0.95), Span(2, 2, "city", score=0.99), Span(12, 12, "city", score=0.89)]
-    (copy,) = sure_copies([student.encode(window, [], spans)], student)
+    (copy,) = map(student.encode_partial, excerpts([Sample(window, pseudo=spans, origin="rehearsal")]))
     assert student.tokenizer.decode(copy.window.token_ids).split() == [person, city, *[drug] * 8]
     taught = student.tokenizer.decode(copy.labels[:-2]).replace(" ", "")
     assert (taught, copy.labels[-2:]) == (f"({person}{city}:person)", [IGNORE, IGNORE])
@@ -56,12 +58,14 @@ def test_a_sure_copy_starts_at_its_entity_and_teaches_nothing_else(t5):
 
 def test_prefix_keeps_the_made_up_names_that_its_teacher_labels_and_lists_all_types(t5):
     student = tiny.start("prefix", t5, instruction="{types}:").extended(["city", "person"])
-    (window,) = student.windows(["Omar Ida left Rome Oslo"])
+    (window,) = student.reader.windows(["Omar Ida left Rome Oslo"])
     known = {"annotated": ["person"], "taught": ["city"]}
-    target = student.encode_partial(window, [Span(1, 1, "person")], [Span(4, 4, "city")], **known, inserted={0, 3, 4})
+    target = student.encode_partial(
+        Sample(window, [Span(1, 1, "person")], [Span(4, 4, "city")], **known, inserted={0, 3, 4})
+    )
     assert student.tokenizer.decode(target.input_ids) == "city, person: Ida left Oslo</s>"
     assert student.tokenizer.decode(target.labels).replace(" ", "") == "(Ida:person)(Oslo:city)(</s>"
-    nothing_left = student.encode_partial(window, [], [], **known, inserted=range(5))
+    nothing_left = student.encode_partial(Sample(window, **known, inserted=range(5)))
     assert set(nothing_left.labels) == {IGNORE}
 
 

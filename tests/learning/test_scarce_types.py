@@ -3,8 +3,8 @@ from collections import Counter
 import pytest
 
 from incremental_ner.learning.examples import make_examples
-from incremental_ner.learning.scarce_types import scarce_types
-from incremental_ner.methods.base import Target
+from incremental_ner.methods.generative.prefix.augment import scarce_types
+from incremental_ner.methods.targets import Sample
 from incremental_ner.text import Span
 from tests import tiny
 
@@ -13,10 +13,7 @@ def texts_with(*, gold, pseudo):
     def spans(counts):
         return [Span(0, 0, label) for label, count in counts.items() for _ in range(count)]
 
-    return [
-        *(Target(None, [], [], gold=[span]) for span in spans(gold)),
-        *(Target(None, [], [], pseudo=[(span, range(0))]) for span in spans(pseudo)),
-    ]
+    return [Sample(None, spans(gold), spans(pseudo), taught=["person", "city"])]
 
 
 @pytest.mark.parametrize(
@@ -29,7 +26,7 @@ def texts_with(*, gold, pseudo):
     ],
 )
 def test_a_type_is_scarce_under_30_mentions_or_a_quarter_of_the_new_types(gold, pseudo, scarce):
-    assert scarce_types(texts_with(gold=gold, pseudo=pseudo), ["person", "city"]) == scarce
+    assert scarce_types(texts_with(gold=gold, pseudo=pseudo)) == scarce
 
 
 @pytest.mark.generators

@@ -8,9 +8,11 @@ from peft import get_peft_model
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from incremental_ner import DynamicPrefixConfig, Method
-from incremental_ner.learning.pseudo_labels import fill_in
+from incremental_ner.learning.teacher import fill_in
+from incremental_ner.methods.capabilities import Joining
 from incremental_ner.methods.generative.decoding.distributions import Decoded
 from incremental_ner.methods.generative.pointer.codec import PointerCodec
+from incremental_ner.methods.targets import Sample
 from incremental_ner.text import Span
 from tests.tiny import start
 
@@ -41,8 +43,9 @@ def method(request):
 
 def make(name, backbone, labels, overlapping=False, **options):
     method = start(name, backbone, **options).extended(labels)
-    method.nested = overlapping
-    if overlapping and method.can_join:
+    if overlapping:
+        method.allow_nesting()
+    if overlapping and isinstance(method, Joining):
         method.allow_fragments()
     return method
 
@@ -70,10 +73,10 @@ def read_back(method, window, symbols):
 
 @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=10).map("".join), st.data())
 def test_any_span_survives_or_is_counted_as_lost(method, text, data):
-    (window,) = method.windows([text])
+    (window,) = method.reader.windows([text])
     word = st.integers(0, len(window.offsets) - 1)
     span = st.builds(lambda a, b, label: Span(min(a, b), max(a, b), label), word, word, st.sampled_from(LABELS))
-    if method.nested and method.can_join and len(window.offsets) > 1:
+    if method.nested and isinstance(method, Joining) and len(window.offsets) > 1:
         words = st.lists(word, min_size=2, max_size=3, unique=True).map(sorted)
         span |= st.builds(lambda words: joined("city", *((n, n) for n in words)), words)
     spans = data.draw(st.lists(span, max_size=5, unique=True))
@@ -87,14 +90,14 @@ def test_flat_spans_of_distinct_words_are_never_lost(method, runs):
     for length, label in runs:
         spans += [Span(count, count + length - 1, label)] if label else []
         count += length
-    (window,) = method.windows([" ".join("abcdefghijklmno"[:count])])
+    (window,) = method.reader.windows([" ".join("abcdefghijklmno"[:count])])
     target = method.encode(window, spans)
     assert (read_back(method, window, target.labels), target.lost) == (spans, [])
 
 
 @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=5).map("".join), st.integers())
 def test_any_walk_through_the_grammar_ends_well_formed(method, text, seed):
-    (window,) = method.windows([text])
+    (window,) = method.reader.windows([text])
     _, grammar = codec_and_grammar(method, window)
     draw, end, symbols = random.Random(seed), method.encode(window, []).labels[-1], []
     while allowed := grammar.allowed():
@@ -107,7 +110,7 @@ def test_any_walk_through_the_grammar_ends_well_formed(method, text, seed):
 
 
 def test_each_of_two_equal_mentions_keeps_its_place_and_type(method):
-    (window,) = method.windows(["Ida left Ida"])
+    (window,) = method.reader.windows(["Ida left Ida"])
     spans = [Span(0, 0, "person"), Span(2, 2, "city")]
     assert read_back(method, window, method.encode(window, spans).labels) == spans
 
@@ -122,7 +125,7 @@ def test_each_of_two_equal_mentions_keeps_its_place_and_type(method):
 )
 def test_the_prefix_input_and_target_as_text(t5, type_first, text):
     method = start("prefix", t5, type_first=type_first, instruction="Find {types} in:").extended(["person", "city"])
-    (window,) = method.windows(["Ida in Oslo with Omar"])
+    (window,) = method.reader.windows(["Ida in Oslo with Omar"])
     target = method.encode(window, [Span(2, 2, "city")], [Span(4, 4, "person"), Span(0, 0, "person")])
     assert method.tokenizer.decode(target.input_ids) == "Find person, city in: Ida in Oslo with Omar</s>"
     assert method.tokenizer.decode(target.labels).replace(" ", "") == text.replace(" ", "") + "</s>"
@@ -134,13 +137,13 @@ def test_an_adapter_without_a_late_end_keeps_the_output_that_it_learned(t5, opti
     config = DynamicPrefixConfig(task_type="SEQ_2_SEQ_LM", hidden_size=0)
     model = get_peft_model(AutoModelForSeq2SeqLM.from_pretrained(t5), config)
     method = Method.wrap(model, AutoTokenizer.from_pretrained(t5), ["city"], **options).extended(["person"])
-    (window,) = method.windows(["in Oslo"])
+    (window,) = method.reader.windows(["in Oslo"])
     assert method.tokenizer.decode(method.encode(window, [Span(1, 1, "city")]).labels).replace(" ", "") == text
 
 
 def test_a_late_end_competes_with_the_words_that_are_left_and_with_nothing_else(t5):
     method = start("prefix", t5).extended(["city"])
-    (window,) = method.windows(["Ida in Oslo"])
+    (window,) = method.reader.windows(["Ida in Oslo"])
     target = method.encode(window, [Span(1, 1, "city")])
     choices = [sorted(method.tokenizer.decode([token]).strip() for token in allowed) for allowed in target.allowed]
     assert [choice for choice in choices if "</s>" in choice] == [["</s>", "Ida", "Oslo", "in"], ["</s>", "Oslo"]]
@@ -162,7 +165,7 @@ def test_an_earlier_mention_goes_first_if_it_is_likely_and_beats_a_late_end(t5, 
 
 def test_prefix_loses_an_inner_entity_and_a_second_copy(t5):
     method = start("prefix", t5).extended(["person", "city"])
-    (window,) = method.windows(["Ida Oslo we saw we"])
+    (window,) = method.reader.windows(["Ida Oslo we saw we"])
     inner, second = Span(1, 1, "city"), Span(4, 4, "city")
     assert method.encode(window, [Span(0, 1, "person"), inner, second]).lost == [inner, second]
 
@@ -174,13 +177,13 @@ def test_prefix_loses_an_inner_entity_and_a_second_copy(t5):
 def test_gencners_target_is_pseudo_then_gold(bart, order, labels):
     # The source is <s>, " ", "q", " in", " Ida". A position's index is 3 more, and types start at 3 + 256.
     method = start("pointer", bart, triplet_order=order, left_to_right=False).extended(["person", "city"])
-    (window,) = method.windows(["q in Ida"])
+    (window,) = method.reader.windows(["q in Ida"])
     assert method.encode(window, [Span(0, 1, "city")], [Span(2, 2, "person")]).labels == labels
 
 
 def test_prefix_writes_inner_entities_in_square_brackets(t5):
     method = make("prefix", t5, ["person", "city"], overlapping=True)
-    (window,) = method.windows(["Ida in Oslo left Oslo"])
+    (window,) = method.reader.windows(["Ida in Oslo left Oslo"])
     spans = [Span(0, 2, "person"), Span(0, 0, "person"), Span(2, 2, "city"), Span(4, 4, "city")]
     target = method.encode(window, spans)
     written = "(Ida in Oslo: person) [Ida: person] [Oslo: city] (Oslo: city) (</s>"
@@ -193,8 +196,8 @@ def test_prefix_writes_inner_entities_in_square_brackets(t5):
 def test_a_flat_prefix_teacher_stands_up_for_an_entity_inside_a_new_one(t5):
     teacher = make("prefix", t5, ["city"])
     student = teacher.extended(["person"])
-    student.nested = True
-    (window,) = student.windows(["Ida in Oslo"])
+    student.allow_nesting()
+    (window,) = student.reader.windows(["Ida in Oslo"])
     target = student.encode(window, [Span(0, 2, "person")], [Span(2, 2, "city")])
     ((_, positions),) = target.pseudo
     assert teacher.soft_labels([target]) == [{position: {target.labels[position]: 1.0} for position in positions}]
@@ -203,7 +206,7 @@ def test_a_flat_prefix_teacher_stands_up_for_an_entity_inside_a_new_one(t5):
 def test_one_more_symbol_joins_fragments_and_flat_targets_do_not_change(bart):
     # Word n is the token at position n + 1, whose index is n + 4. Joining is 0, and the type is 259.
     method = make("pointer", bart, ["city"], overlapping=True)
-    (window,) = method.windows(["we saw Oslo and Rome"])
+    (window,) = method.reader.windows(["we saw Oslo and Rome"])
     spans = [joined("city", (0, 0), (2, 2), (4, 4)), joined("city", (0, 0), (2, 2)), Span(0, 0, "city")]
     target = method.encode(window, spans[::-1])
     assert target.labels == [4, 4, 259, 0, 6, 6, 0, 8, 8, 4, 4, 259, 0, 6, 6, 4, 4, 259, 2]
@@ -215,7 +218,7 @@ def test_one_more_symbol_joins_fragments_and_flat_targets_do_not_change(bart):
 
 @given(st.lists(st.sampled_from([*PIECES, ": city) ("]), min_size=1, max_size=8).map("".join), st.data())
 def test_whatever_a_teacher_writes_its_soft_labels_are_well_formed_distributions(method, text, data):
-    (window,) = method.windows([text])
+    (window,) = method.reader.windows([text])
     codec, grammar = codec_and_grammar(method, window)
     draw, decoded = random.Random(data.draw(st.integers())), Decoded()
     while allowed := grammar.allowed():
@@ -225,7 +228,7 @@ def test_whatever_a_teacher_writes_its_soft_labels_are_well_formed_distributions
     found = [span for span, _ in codec.answer(grammar, decoded).spans]
     gold = [Span(*sorted(draw.choices(range(len(window.offsets)), k=2)), "person")][: draw.randint(0, 1)]
     pseudo = fill_in(found, gold, annotated=["person"], nested=method.nested)
-    target = method.encode_partial(window, gold, pseudo, annotated=["person"], taught=LABELS[1:])
+    target = method.encode_partial(Sample(window, gold, pseudo, annotated=["person"], taught=LABELS[1:]))
     with patch.object(method, "_answers", return_value=[codec.answer(grammar, decoded)]):
         (soft,) = method.soft_labels([target])
     assert set(soft) == {*target.asked, *(position for _, positions in target.pseudo for position in positions)}

@@ -23,7 +23,7 @@ def unscored(predictions):
 
 
 def targets_of(method):
-    short, long = method.windows(["Ida left", "we saw Omar in Oslo and then Lena"])
+    short, long = method.reader.windows(["Ida left", "we saw Omar in Oslo and then Lena"])
     return method.encode(short, [Span(0, 0, "person")]), method.encode(long, [Span(2, 2, "person"), Span(4, 4, "city")])
 
 
@@ -109,18 +109,18 @@ def test_entities_lie_on_the_words_of_the_text_as_given(teacher, text):
 
 
 def test_special_tokens_in_a_text_are_ordinary_text(teacher):
-    (window,) = teacher.windows(["a </s> <mask> <pad> <extra_id_0> b"])
+    (window,) = teacher.reader.windows(["a </s> <mask> <pad> <extra_id_0> b"])
     assert not set(window.token_ids) & set(teacher.tokenizer.all_special_ids)
 
 
 @pytest.mark.generators
 def test_no_token_straddles_a_word_boundary_and_none_invents_a_space(teacher):
-    (window,) = teacher.windows(["Ida-Oslo (we.), 25in"])
+    (window,) = teacher.reader.windows(["Ida-Oslo (we.), 25in"])
     assert teacher.tokenizer.decode(window.token_ids).strip() == "Ida-Oslo (we.), 25in"
     assert [teacher.tokenizer.decode(word).strip() for word in window.tokens[4:8]] == ["we", ".", ")", ","]
 
 
 def test_an_enormous_word_leaves_room_for_the_rest(teacher):
-    (window,) = teacher.windows(["x" * 10_000 + " Ida"])
+    (window,) = teacher.reader.windows(["x" * 10_000 + " Ida"])
     assert window.offsets == ((0, 10_000), (10_001, 10_004))
     assert len(window.token_ids) == (2 if teacher.name == "tagger" else 17)  # To WordPiece it is one unknown word.

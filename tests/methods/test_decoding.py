@@ -12,6 +12,7 @@ from incremental_ner.inference import predict_texts
 from incremental_ner.methods.generative.decoding import greedy
 from incremental_ner.methods.generative.decoding.distributions import allowed_along
 from incremental_ner.methods.generative.prefix.grammar import BracketGrammar
+from incremental_ner.methods.targets import pad_inputs
 from tests.tiny import start, t5_tokenizer, toy_documents
 
 TEXTS = [document.text for document in toy_documents(12, seed=5)]
@@ -58,7 +59,7 @@ def shaken(method):
 
 def test_cached_decoding_agrees_with_one_uncached_pass(teacher, decode):
     method = shaken(teacher)
-    windows = method.windows(TEXTS)
+    windows = method.reader.windows(TEXTS)
     outputs = decode(method, windows)
     assert len({len(output.symbols) for output in outputs}) > 1  # Rows left the batch at different times.
     assert_agrees_with_one_uncached_pass(method, windows, outputs)
@@ -75,7 +76,7 @@ def test_so_it_does_on_flan_t5_with_several_blocks_and_long_outputs(decode, tmp_
     method = shaken(start("prefix", tmp_path).extended(["person"]).extended(["city"]))
     allowed = BracketGrammar.allowed  # Without the end symbol, while there is a choice, random weights write a lot.
     monkeypatch.setattr(BracketGrammar, "allowed", lambda self: [s for s in allowed(self) if s != 1] or allowed(self))
-    windows = method.windows([*TEXTS, " ".join(TEXTS[4:12])])
+    windows = method.reader.windows([*TEXTS, " ".join(TEXTS[4:12])])
     outputs = decode(method, windows)
     assert max(len(output.symbols) for output in outputs) > 20  # The cache grew more than once.
     assert_agrees_with_one_uncached_pass(method, windows, outputs)
@@ -83,8 +84,8 @@ def test_so_it_does_on_flan_t5_with_several_blocks_and_long_outputs(decode, tmp_
 
 def test_it_writes_what_stock_generate_writes(teacher, decode, monkeypatch):
     monkeypatch.setattr("incremental_ner.methods.generative.prefix.codec.EARLIER_START", 1)
-    windows = teacher.windows(TEXTS)
-    inputs = teacher.pad_inputs([teacher.encode(window, []).input_ids for window in windows])
+    windows = teacher.reader.windows(TEXTS)
+    inputs = pad_inputs([teacher.encode(window, []).input_ids for window in windows], teacher.tokenizer)
     end = teacher.model.config.eos_token_id
 
     def allowed(row, written):

@@ -101,13 +101,13 @@ def test_the_next_entity_starts_at_the_first_token_that_starts_one(ends_triplet,
 
 def test_entities_are_disjoint_until_the_data_nests(bart):
     method = start("pointer", bart, left_to_right=False).extended(["person", "city"])
-    (window,) = method.windows(["we saw Ida in Oslo"])  # Word n has the index n + 4.
+    (window,) = method.reader.windows(["we saw Ida in Oslo"])  # Word n has the index n + 4.
     ida, around = Span(2, 2, "person"), Span(1, 4, "city")
     allowed = method.encode(window, [Span(0, 0, "city")], [ida]).allowed
     assert allowed[3:5] == [[2, 4, 5, 7, 8], [4, 5]]
     assert method.encode(window, [ida, around]).lost == [around]
     student = method.extended(["drug"])
-    student.nested = True
+    student.allow_nesting()
     assert student.encode(window, [ida, around]).lost == []
     assert method.model.config.disjoint_entities and not student.model.config.disjoint_entities
 
@@ -152,7 +152,7 @@ def test_generate_and_predict_agree_even_untrained(model, tokenizer, inputs, ord
     model.config.update({"triplet_order": order, **dict.fromkeys(EXTRAS, extras)})
     model.model.shared.weight.data[2] = 0  # Or it may end at once.
     method = Method.wrap(model, tokenizer, ["person", "city"])
-    predictions = method.predict(method.windows(TEXTS))
+    predictions = method.predict(method.reader.windows(TEXTS))
     assert any(predictions)
     for spans, row in zip(predictions, model.generate(**inputs).tolist(), strict=True):
         slots = [{"S": span.first + 4, "E": span.last + 4, "T": model.config.type_index(span.label)} for span in spans]

@@ -160,7 +160,7 @@ def test_a_student_starts_with_its_teachers_logits_and_finds_no_new_type(classif
     teacher = tiny.start("tagger", classifier, tuning=tuning)
     student = teacher.extended(["drug"])
     student.model.eval()
-    windows = teacher.windows(["we saw Ida in Oslo"])
+    windows = teacher.reader.windows(["we saw Ida in Oslo"])
     inputs = teacher.collate([teacher.encode(windows[0], [])])
     torch.testing.assert_close(student.model(**inputs).logits[..., :5], teacher.model(**inputs).logits)
     assert [span.label for span in student.predict(windows)[0]] == ["person", "city"]

@@ -48,7 +48,7 @@ def test_a_continued_checkpoint_reads_word_by_word_unless_asked(backbone, decodi
     words = [[0.0] * len(method.codec.tags.names) for _ in range(2)]
     words[0][row("B-event")], words[0][row("B-club")] = 0.7, 0.3
     words[1][row("I-event")], words[1][row("I-club")] = 0.4, 0.6
-    assert len(method.codec.spans(method.windows(["World Cup"])[0], words)) == expected
+    assert len(method.codec.spans(method.reader.windows(["World Cup"])[0], words)) == expected
 
 
 def test_an_unknown_decoding_is_refused(bert):

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from incremental_ner import Document, Entity
 from incremental_ner.learning.examples import make_examples
-from incremental_ner.methods.base import IGNORE
 from incremental_ner.methods.generative.decoding.distributions import Decoded, allowed_along, likeliest
 from incremental_ner.methods.generative.starts import Starts
+from incremental_ner.methods.targets import IGNORE, Sample
 from incremental_ner.text import Span
 from tests.tiny import arguments, start
 
@@ -44,7 +44,7 @@ def teacher_that_says(name, backbone, distributions=SAYS, **options):
 def example_from(teacher, tmp_path, gold=(ASPIRIN,), text=TEXT, annotated=("drug",), **values):
     student, settings = teacher.extended(["drug"]), arguments(tmp_path, **values)
     settings.fit_to(student)
-    (window,) = student.windows([text])
+    (window,) = student.reader.windows([text])
     entities = [Entity(window.offsets[s.first][0], window.offsets[s.last][1], s.label) for s in gold]
     document = Document(text, entities, annotated_labels=annotated)
     (example,), _ = make_examples([document], student=student, teacher=teacher, arguments=settings)
@@ -80,8 +80,8 @@ def test_the_teacher_has_no_say_on_an_annotated_type(bart, tmp_path):
 def test_the_teacher_speaks_only_for_the_types_that_are_not_annotated(bart):
     teacher = teacher_that_says("pointer", bart)
     student = teacher.extended(["drug"])
-    (window,) = student.windows([TEXT])
-    unwritten = student.encode_partial(window, [], [], annotated=["drug"], taught=["person"])
+    (window,) = student.reader.windows([TEXT])
+    unwritten = student.encode_partial(Sample(window, [], [], annotated=["drug"], taught=["person"]))
     assert teacher.soft_labels([unwritten])[0][0][4] == pytest.approx(0.9)
     assert 4 not in teacher.soft_labels([replace(unwritten, taught=["city"])])[0][0]
 
@@ -123,14 +123,14 @@ def test_in_gencners_order_the_gold_is_one_hot_and_the_softmax_whole(
 
 def test_rehearsed_text_leaves_open_what_stands_before_an_entity(bart):
     student = start("pointer", bart).extended(["person", "drug"])
-    (window,) = student.windows([TEXT])
-    target = student.encode_partial(window, [], [OMAR], annotated=(), taught=["person"])
+    (window,) = student.reader.windows([TEXT])
+    target = student.encode_partial(Sample(window, [], [OMAR], annotated=(), taught=["person"]))
     assert (target.labels, target.allowed[0], target.asked) == ([6, 6, 259, IGNORE], [2, 6, 7, 8, 9], {})
 
 
 def test_a_prefix_teaches_the_same_chances_by_its_words_tokens(t5, tmp_path):
     plain = start("prefix", t5).extended(["person"])
-    (window,) = plain.windows(["Ida took aspirin Ida Lena"])
+    (window,) = plain.reader.windows(["Ida took aspirin Ida Lena"])
     (ida, _, aspirin, _, lena), end = window.token_ids, plain.codec.end
     says = [{symbol: 1.0} for symbol in plain.encode(window, [IDA]).labels]
     says[1], says[-1] = {ida: 0.6, lena: 0.1, end: 0.3}, {ida: 0.2, lena: 0.2, end: 0.6}

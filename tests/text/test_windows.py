@@ -5,10 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from incremental_ner import Entity
+from incremental_ner.methods.reach import Reach, Reader
+from incremental_ner.methods.tokens import WordTokenizer
 from incremental_ner.text.sentences import list_item_starts, sentence_starts
 from incremental_ner.text.spans import drop_clashes
-from incremental_ner.text.windows import Reach, cut_windows
+from incremental_ner.text.windows import cut_windows
 from incremental_ner.text.words import split_words
+from tests.tiny import bert_tokenizer
 
 
 @pytest.mark.parametrize(
@@ -80,11 +83,16 @@ def test_sentences_share_a_window_up_to_the_passage_and_only_long_ones_overlap()
 
 
 def test_the_reach_follows_the_training_texts():
-    assert Reach.measured(texts=[*range(1, 21)], sentences=[*range(1, 21)]) == Reach(passage=0, window=32)
-    assert Reach.measured(texts=[*range(1, 21)], sentences=[5] * 40) == Reach(passage=19, window=32)
-    books = Reach.measured(texts=[3000] * 5, sentences=[*range(1, 101)])
-    assert books == Reach(passage=64, window=100)
-    assert books.with_earlier(Reach(19, 32)) == Reach(passage=19, window=100)
+    def sentence(tokens):
+        return "Ida " * (tokens - 1) + ". "
+
+    reader = Reader(WordTokenizer(bert_tokenizer()), 192)
+    assert reader.reach_after([sentence(n) for n in range(2, 22)]) == Reach(passage=0, window=32)
+    assert reader.reach_after([sentence(n) + sentence(2) for n in range(2, 22)]) == Reach(passage=22, window=32)
+    books = ["".join(map(sentence, range(2, 102)))]
+    assert reader.reach_after(books) == Reach(passage=64, window=101)
+    reader.keep_to(Reach(19, 32))
+    assert reader.reach_after(books) == Reach(passage=19, window=101)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,8 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from incremental_ner.methods.base import Method
+from incremental_ner.methods.targets import Sample
 from incremental_ner.text import Span, Window
 
 Tokens = tuple[int, ...]
@@ -23,51 +25,48 @@ class _Mention:
     spans: Sequence[Span]
 
 
-def list_copies(
-    windows: Sequence[Window],
-    spans: Sequence[Sequence[Span]],
-    *,
-    share: float,
-    separators: Sequence[Tokens],
-    budget: int,
-    seed: int,
-) -> Iterator[tuple[Window, list[Span]]]:
-    """For a `share` of the windows that have a mention, a list of mentions of its type, of up to `budget` tokens.
+def list_copies(samples: Sequence[Sample], student: Method, *, share: float, seed: int) -> Iterator[Sample]:
+    """For a `share` of the step's own samples that have a mention, a list of mentions of its type.
 
     Half of the lists stand between the words that came before and after that window's mentions. With each
     come one mention alone, and a few words alone that are none.
     """
-    chance = random.Random(seed)
-    mentions = [list(_mentions(window, found)) for window, found in zip(windows, spans, strict=True)]
+    chance, own = random.Random(seed), [sample for sample in samples if not sample.rehearsed]
+    separators = [student.reader.words.ids(separator) for separator in SEPARATORS]
+    spans = [[*sample.gold, *sample.pseudo] for sample in own]
+    mentions = [list(_mentions(sample.window, found)) for sample, found in zip(own, spans, strict=True)]
+
+    def sample_of(words: Sequence[Tokens], gold: Sequence[Span]) -> Sample:
+        window = Window(0, tuple((n, n + 1) for n in range(len(words))), tuple(words), owned=range(0))
+        return Sample(window, gold, annotated=student.labels, origin="list")
+
     by_label: dict[str, list[_Mention]] = {}
     for mention in (mention for found in mentions for mention in found):
         by_label.setdefault(mention.spans[0].label, []).append(mention)
     candidates = [number for number, found in enumerate(mentions) if found]
     for number in sorted(chance.sample(candidates, round(share * len(candidates)))):
-        window, pool = windows[number], by_label[chance.choice(mentions[number]).spans[0].label]
+        window, pool = own[number].window, by_label[chance.choice(mentions[number]).spans[0].label]
         before = window.tokens[: min(span.first for span in spans[number])][-6:]
         after = window.tokens[max(span.last for span in spans[number]) + 1 :][:4]
         words, after = (list(before), after) if chance.random() < 0.5 else ([], ())
         separator, listed = chance.choice(separators), list[Span]()
-        room = budget * chance.uniform(0.3, 1) - sum(map(len, [*words, *after]))
+        room = min(student.reader.longest_window, LIST_TOKENS) * chance.uniform(0.3, 1) - sum(
+            map(len, [*words, *after])
+        )
         while (room := room - len(separator) - sum(map(len, (mention := chance.choice(pool)).words))) >= 0:
             words += [separator] * bool(listed)
             listed += [Span(span.first + len(words), span.last + len(words), span.label) for span in mention.spans]
             words += mention.words
         if listed:
-            yield _window(window.document, [*words, *after]), listed
+            yield sample_of([*words, *after], listed)
         alone = chance.choice(mentions[number])
         tail = chance.choice([[], [separators[0]]])
-        yield _window(window.document, [*alone.words, *tail]), list(alone.spans)
+        yield sample_of([*alone.words, *tail], alone.spans)
         taken = {word for span in spans[number] for word in range(span.first, span.last + 1)}
         if free := [word for word in range(len(window.tokens)) if word not in taken]:
             first = chance.choice(free)
             stop = min([first + chance.randint(1, 3), *(word for word in taken if word > first)])
-            yield _window(window.document, [*window.tokens[first:stop], *tail]), []
-
-
-def _window(document: int, words: Sequence[Tokens]) -> Window:
-    return Window(document, tuple((n, n + 1) for n in range(len(words))), tuple(words), owned=range(0))
+            yield sample_of([*window.tokens[first:stop], *tail], [])
 
 
 def _mentions(window: Window, spans: Sequence[Span]) -> Iterator[_Mention]:

@@ -6,15 +6,18 @@ to keep agreeing with it.
 
 import random
 from bisect import bisect_right
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from string import ascii_uppercase
 from typing import Any
 
 from incremental_ner.core import Document, Entity
-from incremental_ner.text import Window
+from incremental_ner.methods.base import Method
+from incremental_ner.methods.targets import Sample
 from incremental_ner.text.words import split_words
+
+from ..samples import samples_of
 
 MAX_CHARACTERS = 200_000
 WORDS_A_NAME = 4
@@ -28,9 +31,15 @@ class MadeUp:
     document: Document
     edges: Sequence[int]
 
-    def inserted_in(self, window: Window) -> set[int]:
-        """The window's words that belong to a name."""
-        return {word for word, (start, _) in enumerate(window.offsets) if bisect_right(self.edges, start) % 2}
+
+def made_up_samples(
+    documents: Sequence[Document], student: Method, annotated: Collection[str], *, share: float, seed: int
+) -> Iterator[Sample]:
+    made_up = made_up_documents(documents, vocabulary_names(student.tokenizer), share=share, seed=seed) if share else []
+    for sample in samples_of([each.document for each in made_up], student, annotated):
+        edges, words = made_up[sample.window.document].edges, sample.window.offsets
+        inserted = {word for word, (start, _) in enumerate(words) if bisect_right(edges, start) % 2}
+        yield replace(sample, origin="made-up", inserted=inserted)
 
 
 def vocabulary_names(tokenizer: Any) -> list[str]:

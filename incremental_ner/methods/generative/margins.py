@@ -20,8 +20,3 @@ def standing(spans: Sequence[Span], offsets: Mapping[str, float], *, end: int) -
         for span in spans
         if all(max(d.values()) * exp(offsets.get(span.label, 0)) >= d.get(end, 0) for d in span.distributions[:1])
     ]
-
-
-def lowering(offsets: Mapping[str, float]) -> dict[str, float] | None:
-    """The offsets that are worth saving. One above 0 could bring nothing back."""
-    return {label: offset for label, offset in offsets.items() if offset < 0} or None

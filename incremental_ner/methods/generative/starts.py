@@ -13,7 +13,7 @@ from math import exp
 
 from incremental_ner.text import Distribution, Span
 
-from ..base import SURE, Target
+from ..targets import CONFIDENT, Target
 from .teaching import among
 
 OpenWords = Callable[[Collection[int], Span | None], Sequence[int]]
@@ -91,7 +91,7 @@ def corrected(starts: Sequence[Start], target: Target, offsets: Mapping[str, flo
 
     def chance(start: Start, span: Span) -> float:
         if _key(span) in pseudo:
-            return max(start.chance, SURE)
+            return max(start.chance, CONFIDENT)
         if span.label not in target.taught or any(span.overlaps(gold) for gold in target.gold):
             return 0.0
         weight = start.chance * exp(offsets.get(span.label, 0.0))

@@ -4,11 +4,11 @@ A teacher's end symbol means only that no more of the old types come. The studen
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from incremental_ner.text import Distribution, Span
 
-from ..base import IGNORE, Target
+from ..targets import Target
 from .decoding.distributions import Decoded
 
 NEGLIGIBLE = 1e-4
@@ -56,17 +56,3 @@ def among(weights: Distribution, allowed: Collection[int]) -> Distribution:
     least = NEGLIGIBLE * sum(kept.values())
     total = sum(weight for weight in kept.values() if weight >= least)
     return {symbol: weight / total for symbol, weight in kept.items() if weight >= least}
-
-
-def leaving_open(target: Target, doubted: Sequence[Span], symbols: Sequence[int], *, end: int) -> Target:
-    """`target` with no loss on its end symbol, and with the `doubted` spans out of the choice of a next entity.
-
-    symbols: for each word, the symbol that starts an entity there.
-    """
-    last, written = len(target.labels) - 1, [*target.gold, *(span for span, _ in target.pseudo)]
-    starts = {symbols[span.first] for span in doubted} - {symbols[span.first] for span in written}
-    allowed = [
-        [symbol for symbol in row if symbol not in starts] if end in row else row for row in target.allowed or []
-    ]
-    asked = {position: allowed[position] for position in target.asked if position != last}
-    return replace(target, labels=[*target.labels[:last], IGNORE], allowed=allowed, asked=asked)

@@ -8,7 +8,7 @@ from torch import Tensor
 from incremental_ner.text import Distribution, Span, Window
 from incremental_ner.text.spans import without_overlaps
 
-from ..base import SURE, Target
+from ..targets import CONFIDENT, Sample, Target
 from .joints import Joint, followers, joints, starts_a_block
 from .paths import best_path
 from .tags import OUTSIDE, TagSet
@@ -39,26 +39,17 @@ class TaggerCodec:
     def first_tokens(self, window: Window) -> list[int]:
         return [len(self.before) + start for start in window.token_starts[:-1]]
 
-    def encode(
-        self,
-        window: Window,
-        gold: Sequence[Span],
-        pseudo: Sequence[Span],
-        *,
-        annotated: Collection[str],
-        taught: Collection[str],
-        separate: bool,
-        inserted: Collection[int] = (),
-    ) -> Target:
+    def encode(self, sample: Sample, *, separate: bool) -> Target:
         """A word is asked up to two questions, each a softmax over some of the rows. Each is a position.
 
         The teacher answers the first, on the `taught` types, and the annotation the second. Without `separate` they are
         one question. A type that is in neither is taught as absent only inside a gold entity or a sure one. At an
         `inserted` word, no type is annotated.
         """
+        window, gold, pseudo, taught = sample.window, sample.gold, sample.pseudo, sample.taught
         spans = _flat(gold, pseudo)
         every, old = list(range(len(self.tags.names))), self.tags.rows_of(taught)
-        marked, untaught = self.tags.rows_of(annotated), self.tags.rows_of(set(self.tags.labels) - set(taught))
+        marked, untaught = self.tags.rows_of(sample.annotated), self.tags.rows_of(set(self.tags.labels) - set(taught))
         tags, covering = [OUTSIDE] * len(window.tokens), dict[int, Span]()
         for span in spans:
             tags[span.first : span.last + 1] = self.tags.rows_along(span.label, span.last - span.first + 1)
@@ -71,8 +62,8 @@ class TaggerCodec:
                 first += [(word, OUTSIDE, old)] if separate and taught and tag not in old else []
                 second.append((word, tag, every))
                 continue
-            sure = inside is not None and inside.score >= SURE
-            others = untaught if sure else [OUTSIDE] if word in inserted else marked
+            sure = inside is not None and inside.score >= CONFIDENT
+            others = untaught if sure else [OUTSIDE] if word in sample.inserted else marked
             if taught:
                 first.append((word, tag, old if separate else sorted({*old, *others})))
             if len(others) > 1 and (separate or not taught):

@@ -1,11 +1,11 @@
 """The `tagger` method. With two heads it is AddNER, and with one ExtendNER (Monaikul et al. 2021)."""
 
 import copy
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import torch
 from peft import PeftModel
@@ -20,54 +20,43 @@ from transformers import (
 )
 
 from incremental_ner.core import SettingsError
+from incremental_ner.core.settings import setting
 from incremental_ner.text import Distribution, Span, Window
-from incremental_ner.text.windows import Reach
 
-from ..backbone import Backbone, in_own_memory
-from ..base import Method, Rescorer, Target
+from ..backbone import Backbone, repeatable
 from ..generative.decoding.greedy import CPU_ENCODER_TOKENS
 from ..kernels import fast_projections
+from ..reach import Reader
+from ..targets import Sample, Target, pad_inputs
 from ..tokens import FieldWordTokenizer, NativeWordTokenizer
-from ..tuning import TuningOptions, load_adapter, save_adapter
+from ..tuning import TunedMethod, TuningOptions
 from .codec import Probabilities, TaggerCodec
 from .modeling import (
     NEW_ROW_BIAS,
     UNUSED_ROW_BIAS,
-    check_loaded,
     classifier_from,
     head_name,
+    linear_layers,
     lower_weights,
     name_rows,
-    repeatable,
     set_tags,
-    with_lora,
-    without_lora,
 )
 from .tags import OUTSIDE, TagSet, inherited_tags, is_token_classifier
 
 
 @dataclass(frozen=True)
 class TaggerOptions(TuningOptions):
-    heads: str = field(default="separate", metadata={"help": "separate (AddNER) or shared (ExtendNER)."})
-    checkpoint_tags: str = field(default="", metadata={"help": "Names for a checkpoint's tags: O,B-person,I-person."})
-    decoding: str = field(default="auto", metadata={"help": "path or words. auto is words for a continued checkpoint."})
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.heads not in ("separate", "shared"):
-            raise SettingsError(f"heads is {self.heads!r}. Choose separate or shared.")
-        if self.decoding not in ("auto", "path", "words"):
-            raise SettingsError(f"decoding is {self.decoding!r}. Choose auto, path or words.")
+    heads: Literal["separate", "shared"] = setting("separate", "separate (AddNER) or shared (ExtendNER).")
+    checkpoint_tags: str = setting("", "Names for a checkpoint's tags: O,B-person,I-person.")
+    decoding: Literal["auto", "path", "words"] = setting("auto", "path or words. auto is words for a checkpoint.")
 
 
-class TaggerMethod(Method):
+class TaggerMethod(TunedMethod):
     """The heads are rows of one linear layer that share the row of O, so the model is always a stock classifier."""
 
     name = "tagger"
     options_class = TaggerOptions
-    words_class = NativeWordTokenizer
-    can_export = True
-    can_calibrate = True
+    _loader = AutoModelForTokenClassification
 
     def __init__(
         self, model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], options: Any = None
@@ -80,8 +69,6 @@ class TaggerMethod(Method):
         ids, special = probe["input_ids"], probe["special_tokens_mask"]
         before, after = ids[: special.index(0)], ids[len(ids) - special[::-1].index(0) :]
         inherited = model.config.inherited_types
-        if inherited:
-            self.words = FieldWordTokenizer(tokenizer)
         by_path = self.options.decoding == "path" or (self.options.decoding == "auto" and not inherited)
         own = [label for label in tags.labels if label not in inherited]  # A checkpoint's entities may begin with I.
         self.codec = TaggerCodec(tags, before, after, inherited, tags.beginnings(own) if by_path else {})
@@ -126,38 +113,22 @@ class TaggerMethod(Method):
     def from_backbone(cls, backbone: Backbone, options: Any) -> Self:
         config, tokenizer = backbone.config(), _tokenizer(backbone)
         tags, rows = inherited_tags(config, options.checkpoint_tags)
-        model = classifier_from(backbone, config)
-        check_loaded(model, with_head=bool(rows))
+        model = classifier_from(backbone)
         own = getattr(config, "inherited_types", tags.labels)  # A model that we exported says which they are.
         model.config.inherited_types = [label for label in own if label in tags.labels]
         with repeatable():
             set_tags(model, tags.completed(), kept=rows or [OUTSIDE], bias=UNUSED_ROW_BIAS)
             if rows and options.tuning == "lora":
-                model = with_lora(model, options.lora_rank, {})
+                model = cls._with_lora(model, options.lora_rank)
         return cls(model.eval(), tokenizer, tags.labels, options)
 
-    @classmethod
-    def load(cls, folder: Path, backbone: Backbone, labels: Sequence[str], options: Any) -> Self:
-        if options.tuning == "lora":
-            saved = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-            base = classifier_from(backbone, backbone.config())
-            base.config.inherited_types = saved.inherited_types
-            set_tags(base, TagSet.of(saved), kept=[OUTSIDE], bias=0.0)
-            return cls(load_adapter(base, folder), _tokenizer(backbone), labels, options)
-        model = AutoModelForTokenClassification.from_pretrained(
-            folder, use_safetensors=True, dtype=torch.float32, trust_remote_code=False
-        )
-        return cls(
-            in_own_memory(model), AutoTokenizer.from_pretrained(folder, trust_remote_code=False), labels, options
-        )
-
-    def save(self, folder: Path) -> None:
-        if isinstance(self.model, PeftModel):
-            save_adapter(self.model, folder)
-            self.model.config.save_pretrained(folder)
-        else:
-            self.model.save_pretrained(folder)
-            self.tokenizer.save_pretrained(folder)
+    @cached_property
+    def reader(self) -> Reader:
+        """What a checkpoint learned to read is unknown, and a few short examples must not narrow it."""
+        words = (FieldWordTokenizer if self.codec.inherited else NativeWordTokenizer)(self.tokenizer)
+        positions, most = getattr(self.model.config, "max_position_embeddings", 0), self.options.window_tokens
+        room = positions - 2 - len(self.codec.before) - len(self.codec.after)  # RoBERTa counts positions from 2.
+        return Reader(words, min(most, room) if room > 0 else most, fixed=bool(self.codec.inherited))
 
     def export(self, folder: Path) -> None:
         model = copy.deepcopy(self.model)
@@ -165,17 +136,6 @@ class TaggerMethod(Method):
         name_rows(model, self.codec.tags.as_bio())
         model.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
-
-    def extended(self, new_labels: Sequence[str]) -> Self:
-        model = copy.deepcopy(self.model).float()
-        model, carried = without_lora(model) if isinstance(model, PeftModel) else (model, {})
-        tags = self.codec.tags
-        set_tags(model, tags.with_types(new_labels), kept=range(len(tags.names)), bias=NEW_ROW_BIAS, noise=0.02)
-        model.requires_grad_(True)
-        model.get_input_embeddings().requires_grad_(self.options.train_word_embeddings)
-        if self.options.tuning == "lora":
-            model = with_lora(model, self.options.lora_rank, carried)
-        return type(self)(model, self.tokenizer, [*self.labels, *new_labels], self.options)
 
     def head_parameters(self) -> Sequence[torch.Tensor]:
         return list(self._classifier.get_submodule(head_name(self._classifier)).parameters())
@@ -188,45 +148,16 @@ class TaggerMethod(Method):
     def _classifier(self) -> Any:
         return self.model.get_base_model() if isinstance(self.model, PeftModel) else self.model
 
-    def prepare_for_prediction(self, device: torch.device, dtype: torch.dtype | None = None) -> None:
-        if isinstance(self.model, PeftModel):
-            self.model, self.exact = self.model.merge_and_unload(), False
-        super().prepare_for_prediction(device, dtype)
-
-    @property
-    def window_budget(self) -> int:
-        positions = getattr(self.model.config, "max_position_embeddings", 0)
-        # RoBERTa and its kin count positions from 2.
-        room = positions - 2 - len(self.codec.before) - len(self.codec.after)
-        return min(self.options.window_tokens, room) if room > 0 else self.options.window_tokens
-
-    def reach_after(self, texts: Sequence[str]) -> Reach | None:
-        """What a checkpoint learned to read is unknown, and a few short examples must not narrow it."""
-        return None if self.codec.inherited else super().reach_after(texts)
-
     def encode(self, window: Window, gold: Sequence[Span], pseudo: Sequence[Span] = ()) -> Target:
-        taught = {span.label for span in pseudo}
-        return self.codec.encode(window, gold, pseudo, annotated=self.labels, taught=taught, separate=False)
+        return self.codec.encode(Sample(window, gold, pseudo, self.labels, {s.label for s in pseudo}), separate=False)
 
-    def encode_partial(
-        self,
-        window: Window,
-        gold: Sequence[Span],
-        pseudo: Sequence[Span],
-        *,
-        annotated: Collection[str],
-        taught: Collection[str],
-        inserted: Collection[int] = (),
-    ) -> Target:
-        separate = self.options.heads == "separate"
-        return self.codec.encode(
-            window, gold, pseudo, annotated=annotated, taught=taught, separate=separate, inserted=inserted
-        )
+    def encode_partial(self, sample: Sample) -> Target:
+        return self.codec.encode(sample, separate=self.options.heads == "separate")
 
     def predict(self, windows: Sequence[Window]) -> list[list[Span]]:
         return [self.codec.spans(*pair) for pair in zip(windows, self._probabilities(windows), strict=True)]
 
-    def rescorers(self, windows: Sequence[Window]) -> list[Rescorer]:
+    def rescorers(self, windows: Sequence[Window]) -> list[Any]:
         pairs = zip(windows, self._probabilities(windows), strict=True)
         return [partial(self.codec.spans_with, window, torch.tensor(rows)) for window, rows in pairs]
 
@@ -246,11 +177,26 @@ class TaggerMethod(Method):
         size = max(CPU_ENCODER_TOKENS // max(map(len, rows)), 1) if device.type == "cpu" else len(rows)
         tokens = []
         for first in range(0, len(rows), size):
-            inputs = {name: tensor.to(device) for name, tensor in self.pad_inputs(rows[first : first + size]).items()}
+            inputs = pad_inputs(rows[first : first + size], self.tokenizer)
             with fast_projections(self.model):
-                logits = self.model(**inputs).logits
+                logits = self.model(**{name: tensor.to(device) for name, tensor in inputs.items()}).logits
             tokens += logits.float().softmax(-1).cpu().unbind()
         return [row[self.codec.first_tokens(window)].tolist() for row, window in zip(tokens, windows, strict=True)]
+
+    @classmethod
+    def _under_adapter(cls, backbone: Backbone, folder: Path) -> tuple[Any, PreTrainedTokenizerBase]:
+        saved, base = AutoConfig.from_pretrained(folder, trust_remote_code=False), classifier_from(backbone)
+        base.config.inherited_types = saved.inherited_types
+        set_tags(base, TagSet.of(saved), kept=[OUTSIDE], bias=0.0)
+        return base, _tokenizer(backbone)
+
+    @classmethod
+    def _lora_modules(cls, model: Any) -> tuple[str | list[str], list[str]]:
+        return linear_layers(model) or "all-linear", [head_name(model)]
+
+    def _add_types(self, model: Any, labels: Sequence[str]) -> None:
+        tags = self.codec.tags
+        set_tags(model, tags.with_types(labels), kept=range(len(tags.names)), bias=NEW_ROW_BIAS, noise=0.02)
 
 
 def _tokenizer(backbone: Backbone) -> PreTrainedTokenizerBase:

@@ -1,55 +1,25 @@
 """A stock token classifier whose head can grow."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
 
 import torch
-from peft import LoraConfig, PeftModel, get_peft_model
 from torch import Tensor, nn
 from transformers import AutoModelForTokenClassification
-from transformers.utils import logging
 
 from incremental_ner.core import ModelError
 
 from ..backbone import Backbone
-from .tags import OUTSIDE, TagSet
+from .tags import OUTSIDE, TagSet, is_token_classifier
 
 NEW_ROW_BIAS = -3.0
 UNUSED_ROW_BIAS = -10.0
 
 
-@contextmanager
-def repeatable() -> Iterator[None]:
-    """Weights that a checkpoint lacks are drawn alike every time, so that the same checkpoint is the same step 1."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
-        yield
-
-
-def classifier_from(backbone: Backbone, config: Any) -> Any:
-    """transformers would list the head as missing and the pretraining heads as unused, which is all as it should be."""
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()
-    try:
-        with repeatable():
-            return backbone.model(AutoModelForTokenClassification, config)
-    finally:
-        logging.set_verbosity(verbosity)
-
-
-def check_loaded(model: Any, *, with_head: bool) -> None:
-    """A weight that the file lacks, or has under another name, is left random. No tag depends on a pooler."""
-    encoder = f"{model.base_model_prefix}."
-    needed = [
-        name for name in model.missing_weights if (with_head or name.startswith(encoder)) and "pooler" not in name
-    ]
-    if needed:
-        raise ModelError(
-            f"{model.name_or_path} has no weight called {needed[0]}, which {type(model).__name__} needs. It may come "
-            "from a class of its authors' own. Rename its weights to that class's, and save it again."
-        )
+def classifier_from(backbone: Backbone) -> Any:
+    config = backbone.config()
+    return backbone.model(AutoModelForTokenClassification, config, new_head=not is_token_classifier(config))
 
 
 def head_name(model: Any) -> str:
@@ -98,23 +68,7 @@ def name_rows(model: Any, names: Sequence[str]) -> None:
     model.num_labels = len(names)
 
 
-def with_lora(model: Any, rank: int, carried: Mapping[str, Tensor]) -> PeftModel:
-    """An adapter on every linear layer of the encoder, which starts from the `carried` weights and holds the head."""
+def linear_layers(model: Any) -> list[str]:
+    """Those of the encoder."""
     inside = set(model.base_model.modules())
-    layers = [name for name, module in model.named_modules() if type(module) is nn.Linear and module in inside]
-    config = LoraConfig(
-        r=rank, lora_alpha=2 * rank, target_modules=layers or "all-linear", modules_to_save=[head_name(model)]
-    )
-    adapted = get_peft_model(model, config, revision=getattr(model, "backbone_revision", None))
-    adapted.load_state_dict(carried, strict=False)
-    return adapted
-
-
-def without_lora(adapted: PeftModel) -> tuple[Any, dict[str, Tensor]]:
-    """The backbone under the adapter's head, and the adapter's other weights."""
-    carried = {name: weight for name, weight in adapted.state_dict().items() if ".lora_" in name}
-    name = adapted.active_peft_config.modules_to_save[0]
-    head = adapted.get_base_model().get_submodule(name).modules_to_save["default"]
-    model = adapted.unload()
-    model.set_submodule(name, head)
-    return model, carried
+    return [name for name, module in model.named_modules() if type(module) is nn.Linear and module in inside]

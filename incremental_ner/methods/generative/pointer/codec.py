@@ -6,7 +6,7 @@ from itertools import accumulate
 from incremental_ner.text import Distribution, Span, Window
 from incremental_ner.text.spans import without_overlaps
 
-from ...base import Target
+from ...targets import Target
 from ..decoding.distributions import Decoded, allowed_along
 from ..starts import Starts
 from ..teaching import Answer

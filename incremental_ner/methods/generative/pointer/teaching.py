@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from incremental_ner.text import Distribution
 
-from ...base import Target
+from ...targets import Target
 from ..starts import corrected
 from ..teaching import Answer, among, pseudo_distributions
 from .codec import PointerCodec

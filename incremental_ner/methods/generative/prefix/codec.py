@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from incremental_ner.text import Distribution, Span, Window
 
-from ...base import Target
+from ...targets import Target
 from ...tokens import WordTokenizer
 from ..decoding.distributions import Decoded, allowed_along, likeliest
 from ..starts import Starts

@@ -6,6 +6,7 @@ from enum import StrEnum
 from peft import PeftConfig
 
 from incremental_ner.core import SettingsError
+from incremental_ner.core.settings import setting
 
 PLACES = ("encoder", "decoder", "cross")
 
@@ -26,24 +27,21 @@ class DynamicPrefixConfig(PeftConfig):
     block_lengths: list[int] = field(
         default_factory=lambda: [10], metadata={"help": "The number of prefixes in each block, oldest first."}
     )
-    hidden_size: int = field(
-        default=1024,
-        metadata={"help": "The width of the network through which a block is trained; 0 trains the block directly."},
+    hidden_size: int = setting(
+        1024, "The width of the network through which a block is trained; 0 trains the block directly."
     )
     places: list[str] = field(
         default_factory=lambda: list(PLACES), metadata={"help": "The attentions to prefix: encoder, decoder, cross."}
     )
-    target_modules: str | None = field(
-        default=None, metadata={"help": "A regular expression for attention modules' names. By default, from places."}
+    target_modules: str | None = setting(
+        None, "A regular expression for attention modules' names. By default, from places."
     )
-    late_end: bool = field(
-        default=False, metadata={"help": "The output ends after an opening bracket, in the place of a mention."}
+    late_end: bool = setting(False, "The output ends after an opening bracket, in the place of a mention.")
+    type_offsets: dict[str, float] | None = setting(
+        None, "By type, 0 or less: how much harder it is for an entity to beat the end."
     )
-    type_offsets: dict[str, float] | None = field(
-        default=None, metadata={"help": "By type, 0 or less: how much harder it is for an entity to beat the end."}
-    )
-    key_rate: float = field(default=1.0, metadata={"help": "How fast the network moves the keys; the values have 1."})
-    gain: float = field(default=1.0, metadata={"help": "The factor on the network's output, and so on its speed."})
+    key_rate: float = setting(1.0, "How fast the network moves the keys; the values have 1.")
+    gain: float = setting(1.0, "The factor on the network's output, and so on its speed.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,34 +1,37 @@
 """The `prefix` method: DPI."""
 
 import copy
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import torch
-from peft import PeftModel, get_peft_model
-from torch import Tensor
+from peft import PeftModel
 from transformers import AutoModelForSeq2SeqLM, PreTrainedConfig, PreTrainedTokenizerBase
 
 from incremental_ner.core import SettingsError
+from incremental_ner.core.settings import setting
 from incremental_ner.text import Distribution, Span, Window
 
 from ...backbone import Backbone
-from ...base import IGNORE, Method, MethodOptions, Rescorer, Target, pad
-from ...tokens import MAX_WORD_TOKENS
-from ...tuning import load_adapter, save_adapter
+from ...base import MethodOptions
+from ...reach import Reader
+from ...targets import Sample, Target
+from ...tokens import MAX_WORD_TOKENS, WordTokenizer
+from ...tuning import adapted, load_adapter, save_adapter
 from ..decoding.distributions import Decoded, Grammar
-from ..decoding.greedy import decode_greedily, encode
+from ..decoding.greedy import decode_greedily
 from ..decoding.stepping import SteppingBart, SteppingT5
-from ..margins import lowering, standing
-from ..teaching import Answer, leaving_open
+from ..method import GenerativeMethod
+from ..starts import Starts
+from ..teaching import Answer
 from . import teaching
+from .augment import excerpts, without_needless_names, without_unlabelled_names
 from .codec import PrefixCodec
 from .config import DynamicPrefixConfig
 from .layer import active_prefixes
-from .made_up import without_unlabelled_names
 from .symbols import TokenSymbols
 from .tuner import ATTENTIONS
 
@@ -38,20 +41,17 @@ _DROPOUTS = {"t5": ["dropout_rate"], "bart": ["dropout", "attention_dropout", "a
 
 @dataclass(frozen=True)
 class PrefixOptions(MethodOptions):
-    prefix_length: int = field(default=10, metadata={"help": "The number of prefixes that a step adds."})
-    prefix_hidden_size: int = field(default=1024, metadata={"help": "The width of the network that trains them."})
-    prefix_places: str = field(default="encoder,decoder,cross", metadata={"help": "The attentions that get them."})
-    dynamic_prefix: bool = field(default=True, metadata={"help": "If false, every step retrains the first block."})
-    instruction: str = field(
-        default="Find entities. Types: {types}. Text:",
-        metadata={"help": "What stands before the text; {types} becomes the options."},
+    prefix_length: int = setting(10, "The number of prefixes that a step adds.")
+    prefix_hidden_size: int = setting(1024, "The width of the network that trains them.")
+    prefix_places: str = setting("encoder,decoder,cross", "The attentions that get them.")
+    dynamic_prefix: bool = setting(True, "If false, every step retrains the first block.")
+    instruction: str = setting(
+        "Find entities. Types: {types}. Text:", "What stands before the text; {types} becomes the options."
     )
-    type_first: bool | None = field(
-        default=None, metadata={"help": "Write (type: mention). By default a new model writes (mention: type)."}
-    )
-    backbone_dropout: bool = field(default=False, metadata={"help": "Keep the frozen backbone's dropout on."})
-    prefix_key_rate: float = field(default=0.25, metadata={"help": "The keys' share of the learning rate."})
-    prefix_gain: float = field(default=1.0, metadata={"help": "The factor on the output of the prefixes' network."})
+    type_first: bool | None = setting(None, "Write (type: mention). By default a new model writes (mention: type).")
+    backbone_dropout: bool = setting(False, "Keep the frozen backbone's dropout on.")
+    prefix_key_rate: float = setting(0.25, "The keys' share of the learning rate.")
+    prefix_gain: float = setting(1.0, "The factor on the output of the prefixes' network.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -71,13 +71,9 @@ class PrefixOptions(MethodOptions):
         )
 
 
-class PrefixMethod(Method):
+class PrefixMethod(GenerativeMethod):
     name = "prefix"
     options_class = PrefixOptions
-    can_nest = True
-    lists_types = True
-    can_calibrate = True
-    batches_like_targets = False
     naive_recipe: ClassVar[Mapping[str, Any]] = {"dynamic_prefix": False, "self_entropy": False}
 
     def __init__(
@@ -85,8 +81,10 @@ class PrefixMethod(Method):
     ) -> None:
         super().__init__(model, tokenizer, labels, options)
         self._codecs: dict[tuple[str, ...], PrefixCodec] = {}
+        self._words = WordTokenizer(tokenizer)
         self.codec = self._codec_for(self.labels)
-        if self.window_budget < MAX_WORD_TOKENS:
+        self._end = self.codec.end
+        if self.reader.budget < MAX_WORD_TOKENS:
             raise SettingsError(
                 f"The instruction and the type names take {len(self.codec.prompt)} of the backbone's "
                 f"{self.codec.max_length} positions, and leave no room for text. Shorten them, or use T5."
@@ -138,9 +136,7 @@ class PrefixMethod(Method):
     def extended(self, new_labels: Sequence[str]) -> Self:
         model = copy.deepcopy(self.model).float()
         if not isinstance(model, PeftModel):
-            model = get_peft_model(
-                model, self.options.adapter_config(), revision=getattr(model, "backbone_revision", None)
-            )
+            model = adapted(model, self.options.adapter_config())
         elif self.options.dynamic_prefix:
             model.add_prefix_block()
         else:
@@ -148,63 +144,30 @@ class PrefixMethod(Method):
         model.active_peft_config.type_offsets = None  # The student learns from the entities that they let through.
         return type(self)(model, self.tokenizer, [*self.labels, *new_labels], self.options)
 
-    @property
-    def window_budget(self) -> int:
-        if self.codec.max_length is None:
-            return self.options.window_tokens
-        return min(self.options.window_tokens, self.codec.max_length - len(self.codec.prompt) - 1)
+    @cached_property
+    def reader(self) -> Reader:
+        longest, most = self.codec.max_length, self.options.window_tokens
+        return Reader(self._words, most if longest is None else min(most, longest - len(self.codec.prompt) - 1))
+
+    def augmented(self, samples: Sequence[Sample]) -> list[Sample]:
+        return [*without_needless_names(samples), *excerpts(samples)]
 
     def encode(self, window: Window, gold: Sequence[Span], pseudo: Sequence[Span] = ()) -> Target:
         return self.codec.encode(window, gold, pseudo, nested=self.nested)
 
-    def encode_partial(
-        self,
-        window: Window,
-        gold: Sequence[Span],
-        pseudo: Sequence[Span],
-        *,
-        annotated: Collection[str],
-        taught: Collection[str],
-        inserted: Collection[int] = (),
-    ) -> Target:
+    def encode_partial(self, sample: Sample) -> Target:
         """Only the types whose entities are all known are listed as options."""
-        listed = tuple(label for label in self.labels if label in taught or label in annotated)
-        gold = [span for span in gold if span.label in listed]
-        if inserted:
-            window, gold, pseudo = without_unlabelled_names(window, gold, pseudo, inserted)
-        codec = self._codec_for(listed)
-        target = codec.encode(window, gold, pseudo, nested=self.nested)
-        return teaching.asking(target, taught, codec) if window.tokens else target.only_pseudo()
-
-    def leave_open(self, target: Target, doubted: Sequence[Span], *, constrained: bool) -> Target:
-        symbols = self.codec.starts(target.window).symbols
-        return leaving_open(target, doubted if constrained else (), symbols, end=self.codec.end)
-
-    def collate(self, targets: Sequence[Target]) -> dict[str, Tensor]:
-        labels = pad([target.labels for target in targets], IGNORE)
-        return {
-            **self.pad_inputs([target.input_ids for target in targets]),
-            "decoder_input_ids": self.model.prepare_decoder_input_ids_from_labels(labels),
-        }
-
-    def predict(self, windows: Sequence[Window]) -> list[list[Span]]:
-        offsets = self._adapter_config.type_offsets or {}
-        return [rescore(offsets) for rescore in self.rescorers(windows)]
-
-    def rescorers(self, windows: Sequence[Window]) -> list[Rescorer]:
-        answers = self._answers(windows)
-        return [partial(standing, [span for span, _ in answer.spans], end=self.codec.end) for answer in answers]
-
-    def add_offsets(self, offsets: Mapping[str, float]) -> None:
-        """They replace any earlier ones, as in `rescorers`."""
-        self._adapter_config.type_offsets = lowering(offsets)
+        if sample.origin == "excerpt":
+            return self.encode(sample.window, [], sample.pseudo).only_pseudo()
+        listed = tuple(label for label in self.labels if label in sample.taught or label in sample.annotated)
+        sample, codec = replace(sample, gold=[s for s in sample.gold if s.label in listed]), self._codec_for(listed)
+        sample = without_unlabelled_names(sample) if sample.inserted else sample
+        target = codec.encode(sample.window, sample.gold, sample.pseudo, nested=self.nested)
+        return teaching.asking(target, sample.taught, codec) if sample.window.tokens else target.only_pseudo()
 
     @torch.no_grad()
     def decode(self, sources: Sequence[Sequence[int]], grammars: Sequence[Grammar]) -> list[Decoded]:
-        inputs = self.pad_inputs(sources)
-        source, mask = (inputs[name].to(self.model.device) for name in ("input_ids", "attention_mask"))
-        config, stack = self.model.config, self.model.get_decoder()
-        states = encode(self.model.get_encoder(), source, mask)
+        (_, mask, states), config, stack = self._read(sources), self.model.config, self.model.get_decoder()
         return decode_greedily(
             _DECODERS[config.model_type](stack, states, mask, active_prefixes(stack)),
             TokenSymbols(self.model),
@@ -215,7 +178,7 @@ class PrefixMethod(Method):
         )
 
     def soft_labels(self, targets: Sequence[Target]) -> list[dict[int, Distribution]]:
-        answers, offsets = self._answers([target.window for target in targets]), self._adapter_config.type_offsets or {}
+        answers, offsets = self._answers([target.window for target in targets]), self._config.type_offsets or {}
         return [teaching.soft_labels(*pair, self.codec, offsets) for pair in zip(targets, answers, strict=True)]
 
     def _answers(self, windows: Sequence[Window]) -> list[Answer]:
@@ -223,16 +186,19 @@ class PrefixMethod(Method):
         outputs = self.decode([self.codec.input_ids(window) for window in windows], grammars)
         return [self.codec.answer(*read) for read in zip(grammars, outputs, strict=True)]
 
+    def _starts(self, window: Window) -> Starts:
+        return self.codec.starts(window)
+
     @property
-    def _adapter_config(self) -> DynamicPrefixConfig:
+    def _config(self) -> DynamicPrefixConfig:
         return self.model.active_peft_config if isinstance(self.model, PeftModel) else self.options.adapter_config()
 
     def _codec_for(self, labels: tuple[str, ...]) -> PrefixCodec:
         if labels not in self._codecs:
-            config, late_end = self.model.config, self._adapter_config.late_end
+            config, late_end = self.model.config, self._config.late_end
             type_first = not late_end if self.options.type_first is None else self.options.type_first
             self._codecs[labels] = PrefixCodec(
-                self.words,
+                self._words,
                 labels,
                 instruction=self.options.instruction,
                 type_first=type_first,

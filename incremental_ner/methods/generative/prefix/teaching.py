@@ -6,7 +6,7 @@ from dataclasses import replace
 from incremental_ner.text import Distribution, Span
 from incremental_ner.text.spans import without_overlaps
 
-from ...base import Target
+from ...targets import Target
 from ..starts import corrected
 from ..teaching import Answer, pseudo_distributions
 from .codec import PrefixCodec
@@ -39,8 +39,7 @@ def soft_labels(
 
 
 def _outer_spans(target: Target) -> list[Span]:
-    written = [*target.gold, *(span for span, _ in target.pseudo)]
-    return without_overlaps(sorted(written, key=lambda span: (span.first, -span.last)))
+    return without_overlaps(sorted(target.spans, key=lambda span: (span.first, -span.last)))
 
 
 def _choices(target: Target, codec: PrefixCodec) -> list[int]:

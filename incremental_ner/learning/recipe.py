@@ -1,0 +1,91 @@
+"""Every default of a step: the shared ones, under the method's, under a named recipe, under the caller's settings."""
+
+import math
+from collections.abc import Mapping
+from itertools import product
+from typing import Any
+
+import torch
+
+from incremental_ner.inference import BATCH_SIZE
+from incremental_ner.methods.base import Method
+from incremental_ner.methods.devices import has_fast_bfloat16
+
+from .arguments import IncrementalTrainingArguments
+
+MIN_UPDATES = 120
+MAX_UPDATES = 10_000
+_BEYOND_THE_PAPERS = {
+    "negative_copies": 0.5,
+    "list_copies": 0.1,
+    "made_up_rehearsal": 0.0,
+    "head_learning_rate": 0.0,
+    "frozen_layers": 0.0,
+    "weight_averaging": 0.5,
+    "calibration": 0.0,
+    "fit_windows": True,
+    "fit_epochs": True,
+}
+_SHARED = {
+    **_BEYOND_THE_PAPERS,
+    **dict.fromkeys(["confidence_filtering", "distillation", "self_entropy"], False),
+    "warmup_steps": 0.1,
+    "per_device_eval_batch_size": BATCH_SIZE,
+    "train_sampling_strategy": "group_by_length",
+    "logging_steps": 0.1,
+    "save_strategy": "no",
+    "save_total_limit": 1,
+}
+_WITH_DEV = {
+    **{"eval_strategy": "steps", "eval_steps": 0.34, "save_strategy": "steps", "save_steps": 0.34},
+    **{"load_best_model_at_end": True, "metric_for_best_model": "overall_f1"},
+}
+_PAPER = {
+    **{name: type(value)(0) for name, value in _BEYOND_THE_PAPERS.items()},
+    **{"bf16": False, "train_sampling_strategy": "random", "eval_strategy": "epoch", "save_strategy": "epoch"},
+}
+NO_TEACHER = {"label_augmentation": False, "confidence_filtering": False, "distillation": False}
+
+
+def named_recipe(method: type[Method], name: str | None, *, types_a_step: int = 0) -> dict[str, Any]:
+    """The training arguments and options in which `paper`, `naive` or `joint` differs from the default."""
+    naive = {**NO_TEACHER, **getattr(method, "naive_recipe", {})}
+    paper = {**_PAPER, **method.paper_recipe(types_a_step=types_a_step)}
+    return dict({"paper": paper, "naive": naive, "joint": NO_TEACHER}.get(name or "", {}))
+
+
+def training_arguments(
+    method: type[Method],
+    options: Any,
+    given: Mapping[str, Any],
+    *,
+    device: torch.device,
+    has_dev: bool,
+    recipe: Mapping[str, Any] | None = None,
+) -> IncrementalTrainingArguments:
+    hardware = {"use_cpu": device.type == "cpu", "dataloader_pin_memory": device.type == "cuda"}
+    values = {**_SHARED, **hardware, "bf16": has_fast_bfloat16(device), **method.training_defaults(options)}
+    values |= {**(_WITH_DEV if has_dev else {}), **(recipe or {}), **(_schedule(given) if has_dev else {})}
+    values |= {"fit_epochs": False} if "num_train_epochs" in given else {}
+    values |= {"bf16": False} if given.get("fp16") else {}
+    return IncrementalTrainingArguments.from_values({**values, **given})
+
+
+def fitted_epochs(arguments: IncrementalTrainingArguments, windows: int) -> float:
+    """Little data gets as many more epochs as make `MIN_UPDATES`, and much as many fewer as stay under the most."""
+    size = arguments.train_batch_size * arguments.gradient_accumulation_steps * arguments.world_size
+    updates = max(math.ceil(windows / size), 1)
+    return max(min(arguments.num_train_epochs, MAX_UPDATES // updates), math.ceil(MIN_UPDATES / updates))
+
+
+def _schedule(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Choosing a checkpoint needs one at every evaluation, so a schedule that is not given follows the other."""
+    values: dict[str, Any] = {}
+    if {"eval_steps", "save_steps"} & set(given):
+        values.update(eval_strategy="steps", save_strategy="steps")
+    for kind, (one, other) in product(("strategy", "steps"), [("eval", "save"), ("save", "eval")]):
+        if given.get(f"{one}_{kind}", "no") not in ("no", "best"):
+            values[f"{other}_{kind}"] = given[f"{one}_{kind}"]
+    if "no" in (given.get("eval_strategy"), given.get("save_strategy")):
+        values.update(load_best_model_at_end=False, metric_for_best_model=None)
+    return values

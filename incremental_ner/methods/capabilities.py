@@ -1,0 +1,85 @@
+"""What only some methods can do. A `Method` has a capability if it has its members."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
+
+from torch import Tensor
+
+from incremental_ner.text import Span, Window
+
+from .targets import Sample, Target
+
+
+@runtime_checkable
+class Wrapping(Protocol):
+    @classmethod
+    def drives(cls, model: Any) -> bool:
+        """Whether `Method.wrap` should choose this method for `model`."""
+
+
+@runtime_checkable
+class Inheriting(Protocol):
+    @classmethod
+    def inherited_labels(cls, config: Any, options: Any) -> tuple[str, ...]:
+        """The types that `from_backbone` will know already, and that become step 1."""
+
+
+@runtime_checkable
+class Nesting(Protocol):
+    nested: bool
+
+    def allow_nesting(self) -> None:
+        """From now on `nested` is true, and an entity may lie inside another."""
+
+
+@runtime_checkable
+class Joining(Protocol):
+    def allow_fragments(self) -> None:
+        """From now on, targets and predictions may hold discontinuous entities."""
+
+
+@runtime_checkable
+class PartlyLabelled(Protocol):
+    def encode_partial(self, sample: Sample) -> Target:
+        """As `encode`, teaching no unknown type as absent. Without this, only such a sample's pseudo-labels count."""
+
+
+@runtime_checkable
+class Generating(Protocol):
+    def leave_open(self, target: Target, pruned: Sequence[Span], *, constrained: bool) -> Target:
+        """`target`, not teaching the `pruned` spans as absent. `constrained`: whether the loss heeds `allowed`."""
+
+
+@runtime_checkable
+class Augmenting(Protocol):
+    def augmented(self, samples: Sequence[Sample]) -> list[Sample]:
+        """The samples to learn from, given those that the teacher has labelled."""
+
+
+@runtime_checkable
+class Calibrating(Protocol):
+    def rescorers(self, windows: Sequence[Window]) -> list[Any]:
+        """Read the windows once, for many predictions."""
+
+    def add_offsets(self, offsets: Mapping[str, float]) -> None:
+        """Make these offsets of the types' logits a part of the model."""
+
+
+@runtime_checkable
+class Layered(Protocol):
+    def head_parameters(self) -> Sequence[Tensor]:
+        """The weights that `head_learning_rate` is for."""
+
+    def lower_parameters(self, share: float) -> Sequence[Tensor]:
+        """The weights that `frozen_layers` is for: those of this share of the layers, and what feeds them."""
+
+
+@runtime_checkable
+class Exporting(Protocol):
+    def export(self, folder: Path) -> None:
+        """Write the model in a form that opens without this package."""
+
+
+def is_nested(method: object) -> bool:
+    return isinstance(method, Nesting) and method.nested
