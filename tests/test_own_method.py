@@ -56,3 +56,9 @@ def test_it_runs_in_an_experiment_as_the_baselines_do(bert, flags, remembers, tm
 def test_a_name_cannot_be_taken_twice():
     with pytest.raises(IncrementalNERError, match="already"):
         register_method(type("Other", (TaggerMethod,), {"name": "prefix"}))
+
+
+def test_a_method_that_cannot_be_calibrated_refuses(bert):
+    runpy.run_path(str(EXAMPLE))
+    with pytest.raises(IncrementalNERError, match="does not apply to the method word-tagger"):
+        IncrementalNER.from_backbone(bert, method="word-tagger").learn(labelled("person", 4), calibration=1)

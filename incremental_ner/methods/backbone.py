@@ -53,6 +53,8 @@ class Backbone:
         from transformers import AutoTokenizer
 
         tokenizer = self.load(AutoTokenizer, trust_remote_code=False)
+        if not tokenizer.is_fast:
+            raise ModelError(f"{self.name} has no fast tokenizer. Save it with a tokenizer.json.")
         if len(tokenizer) - len(tokenizer.added_tokens_decoder) < MIN_VOCABULARY:
             raise ModelError(
                 f"{self.name} has no tokenizer files, so every word would be unknown. "

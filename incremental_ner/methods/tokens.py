@@ -9,7 +9,6 @@ from itertools import accumulate, pairwise
 from tokenizers import Tokenizer, pre_tokenizers
 from transformers import PreTrainedTokenizerBase
 
-from incremental_ner.core import ModelError
 from incremental_ner.text.sentences import field_starts
 from incremental_ner.text.words import as_read, split_words
 
@@ -23,8 +22,6 @@ class WordTokenizer:
     """
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
-        if not tokenizer.is_fast:
-            raise ModelError(f"{tokenizer.name_or_path} has no fast tokenizer. Save it with a tokenizer.json.")
         description = tokenizer.backend_tokenizer.to_str()
         self._backend = Tokenizer.from_str(description)
         self._backend.no_padding()

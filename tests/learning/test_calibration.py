@@ -11,7 +11,6 @@ from incremental_ner.learning.calibration import best_offsets, calibrate
 from incremental_ner.learning.validation import Validation
 from incremental_ner.methods.backbone import Backbone
 from incremental_ner.methods.generative.margins import standing
-from incremental_ner.methods.generative.method import GenerativeMethod
 from tests.tiny import arguments, labelled, start
 
 
@@ -125,13 +124,6 @@ def test_so_it_is_with_prefixes(t5, type_first, tmp_path):
     assert not any(predict_windows(opened, windows))
     assert opened.extended(["city"]).model.active_peft_config.type_offsets is None
     assert opened.model.active_peft_config.type_offsets == {"person": -20.0}
-
-
-def test_a_method_that_cannot_be_calibrated_refuses(t5, tmp_path, monkeypatch):
-    method = start("prefix", t5).extended(["person"])
-    monkeypatch.delattr(GenerativeMethod, "add_offsets")
-    with pytest.raises(SettingsError, match="does not apply to the method prefix"):
-        IncrementalSeq2SeqTrainer(method, arguments(tmp_path, calibration=1))
 
 
 @pytest.mark.parametrize("most", [-1, 21, float("inf")])

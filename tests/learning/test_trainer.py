@@ -89,9 +89,7 @@ def test_targets_hold_the_gold_and_what_the_teacher_adds(teacher, tmp_path):
     assert sum(trainer.data_report.pseudo_entities.values()) > 5
     for example, document in zip(trainer.train_dataset, DRUGS, strict=True):
         target = example.target
-        assert [target.window.entity_of(s, document.text).text for s in target.gold] == [
-            e.text for e in document.entities
-        ]
+        assert [target.window.entity_of(s).text for s in target.gold] == [e.text for e in document.entities]
         assert all(span.label in teacher.labels for span, _ in target.pseudo)
         assert not any(span.overlaps(gold) for span, _ in target.pseudo for gold in target.gold)
         choices = {position for position, allowed in enumerate(target.allowed) if end in allowed}

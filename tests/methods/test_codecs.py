@@ -234,3 +234,11 @@ def test_whatever_a_teacher_writes_its_soft_labels_are_well_formed_distributions
     assert set(soft) == {*target.asked, *(position for _, positions in target.pseudo for position in positions)}
     for position, distribution in soft.items():
         assert sum(distribution.values()) == pytest.approx(1) and set(distribution) <= set(target.allowed[position])
+
+
+def test_a_mention_that_reads_like_the_output_may_hold_an_inner_entity(t5):
+    method = make("prefix", t5, ["city"], overlapping=True)
+    (window,) = method.reader.windows(["in Ida: city) (Ida"])
+    spans = [Span(0, 6, "city"), Span(0, 1, "city")]
+    target = method.encode(window, spans)
+    assert set(read_back(method, window, target.labels)) == set(spans) - set(target.lost) != set()

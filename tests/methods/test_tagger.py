@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from incremental_ner import Span, Window
 from incremental_ner.methods.tagger.codec import TaggerCodec
 from incremental_ner.methods.tagger.tags import TagSet
+from incremental_ner.methods.targets import Sample
 from incremental_ner.methods.tokens import FieldWordTokenizer, NativeWordTokenizer
 from incremental_ner.text.words import split_words
 from tests import tiny
@@ -27,7 +28,7 @@ def questions(annotated, separate):
     """Four words: none, a gold one, one that the teacher is sure of, and one that it doubts."""
     pseudo = [Span(2, 2, "old", 0.95), Span(3, 3, "old", 0.6)]
     target = TaggerCodec(TAGS, [], []).encode(
-        window_of("a b c d"), [Span(1, 1, "new")], pseudo, annotated=annotated, taught=["old"], separate=separate
+        Sample(window_of("a b c d"), [Span(1, 1, "new")], pseudo, annotated, taught=["old"]), separate=separate
     )
     asked = [position in target.asked for position in range(len(target.labels))]
     every = list(zip(target.outputs, target.labels, target.allowed, asked, strict=True))
@@ -90,12 +91,12 @@ def test_rehearsal_teaches_a_new_types_absence_only_inside_a_sure_entity():
 def test_pieces_of_a_word_follow_the_first_for_inherited_types_only(text, rows, expected):
     window = window_of(text)
     spans = TaggerCodec(TAGS, [], [], inherited=["old"]).spans(window, certain(rows))
-    assert [window.entity_of(span, text).text for span in spans] == expected
+    assert [window.entity_of(span).text for span in spans] == expected
 
 
 def test_the_student_is_taught_that_later_pieces_continue_the_word():
     codec, window = TaggerCodec(TAGS, [5], [6], inherited=["old"]), window_of("KX-40")
-    target = codec.encode(window, [], [], annotated=[], taught=["old"], separate=True)
+    target = codec.encode(Sample(window, [], [], annotated=[], taught=["old"]), separate=True)
     soft = codec.soft_labels(target, [[0.2, 0.7, 0.1], [1, 0, 0], [0, 1, 0]])
     assert [list(soft[n].values()) for n in range(3)] == [
         pytest.approx(p) for p in ([0.2, 0.7, 0.1], *[[0.2, 0, 0.8]] * 2)
@@ -105,7 +106,7 @@ def test_the_student_is_taught_that_later_pieces_continue_the_word():
 @pytest.mark.parametrize(("number", "stop"), [([1, 0, 0], [1, 0, 0]), ([0, 1, 0], [0.6, 0.4, 0])])
 def test_the_teachers_doubt_about_a_stop_is_dropped_only_after_a_word_that_is_no_entity(number, stop):
     codec, window = TaggerCodec(TAGS, [], [], inherited=["old"]), window_of("3. Ida")
-    target = codec.encode(window, [], [], annotated=[], taught=["old"], separate=True)
+    target = codec.encode(Sample(window, [], [], annotated=[], taught=["old"]), separate=True)
     soft = codec.soft_labels(target, [number, [0.6, 0.4, 0], [0, 1, 0]])
     assert list(soft[1].values()) == pytest.approx(stop)
 
@@ -113,7 +114,7 @@ def test_the_teachers_doubt_about_a_stop_is_dropped_only_after_a_word_that_is_no
 def test_a_new_type_is_taught_as_absent_around_made_up_names_and_inside_a_sure_one_only():
     codec, window = TaggerCodec(TAGS, [], []), window_of("we saw Xan and Yul")
     pseudo = [Span(2, 2, "old", 0.95), Span(4, 4, "old", 0.6)]
-    target = codec.encode(window, [], pseudo, annotated=["new"], taught=["old"], separate=True, inserted={2, 4})
+    target = codec.encode(Sample(window, [], pseudo, annotated=["new"], taught=["old"], inserted={2, 4}), separate=True)
     assert [word for word, rows in zip(target.outputs, target.allowed, strict=True) if 3 in rows] == [0, 1, 2, 3]
 
 
@@ -124,7 +125,7 @@ def test_spans_read_back_in_any_scheme(runs):
         gold += [Span(first, first + length - 1, label)] * bool(label)
         first += length
     codec, window = TaggerCodec(tags, [], []), window_of("w " * first)
-    target = codec.encode(window, gold, [], annotated=["a", "b"], taught=[], separate=True)
+    target = codec.encode(Sample(window, gold, [], annotated=["a", "b"], taught=[]), separate=True)
     assert codec.spans(window, certain(target.labels, tags)) == gold
 
 

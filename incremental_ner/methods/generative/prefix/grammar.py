@@ -80,7 +80,8 @@ class BracketGrammar:
             for symbol, following in self._moves_from(reading):
                 state = (symbol, following.opening, following.owed, following.token, following.closing)
                 place = (following.cursor, following.previous) if following.first < 0 or following.inner else None
-                if (key := (*state, following.inner, place)) not in seen:
+                first = following.first if self._brackets[True] else None  # It bounds the inner entities to come.
+                if (key := (*state, following.inner, place, first)) not in seen:
                     seen.add(key)
                     moves.setdefault(symbol, []).append(following)
         return moves
