@@ -23,11 +23,15 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def _length(window: Any) -> int:
+    return len(window.token_ids)
+
+
 def map_batches(
     function: Callable[[list[Item]], list[Result]],
     items: Sequence[Item],
     *,
-    length: Callable[[Item], int],
+    length: Callable[[Item], int] = _length,
     batch_size: int = BATCH_SIZE,
     processes: PartialState | None = None,
     progress: str | None = None,
@@ -57,7 +61,7 @@ def map_batches(
 def predict_windows(method: Method, windows: Sequence[Window], **batching: Any) -> list[list[Span]]:
     """`batching` has the keywords of `map_batches`."""
     method.model.eval()
-    return map_batches(method.predict, windows, length=_length, **batching)
+    return map_batches(method.predict, windows, **batching)
 
 
 def predict_texts(
@@ -74,18 +78,10 @@ def predict_texts(
         return predictions
 
     method.model.eval()
-    spans = map_batches(predict, windows, length=_length, **batching)
-    return entities_by_text(texts, windows, spans, nested=is_nested(method))
-
-
-def entities_by_text(
-    texts: Sequence[str], windows: Sequence[Window], spans: Sequence[Sequence[Span]], *, nested: bool
-) -> list[list[Entity]]:
-    """Each window contributes the spans that start in the words that it owns."""
     found: list[list[Entity]] = [[] for _ in texts]
-    for window, own in zip(windows, spans, strict=True):
-        found[window.document] += [window.entity_of(span) for span in own if span.first in window.owned]
-    return [drop_clashes(entities, nested=nested) for entities in found]
+    for window, spans in zip(windows, map_batches(predict, windows, **batching), strict=True):
+        found[window.document] += [window.entity_of(span) for span in spans if span.first in window.owned]
+    return [drop_clashes(entities, nested=is_nested(method)) for entities in found]
 
 
 def predict_stream(
@@ -115,7 +111,3 @@ def _checked_length(text: str) -> int:
         raise DataError(f"A text must be a string, not {type(text).__name__}.{hint}")
     check_length(text)
     return len(text)
-
-
-def _length(window: Window) -> int:
-    return len(window.token_ids)

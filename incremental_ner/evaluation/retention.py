@@ -7,7 +7,7 @@ from typing import Any
 
 from incremental_ner.core import Document, Entity
 
-from .scoring import Counts, Scores, score_documents, score_entities
+from .scoring import Counts, score_documents, score_entities
 
 MIN_EVIDENCE = 30
 LOW_AGREEMENT = 0.9
@@ -16,12 +16,8 @@ CONTEXT = 80
 Predictions = Sequence[Sequence[Entity]]
 
 
-def agreement(documents: Sequence[Document], before: Predictions, after: Predictions, labels: Sequence[str]) -> Scores:
-    """Score `after` against `before`, less those of its entities that a gold one of another type overlaps."""
-    return score_entities(unclaimed(documents, before), after, labels)
-
-
 def unclaimed(documents: Sequence[Document], predictions: Predictions) -> Predictions:
+    """The predictions, less those that a gold entity of another type overlaps."""
     kept = []
     for document, found in zip(documents, predictions, strict=True):
         gold = _labels_by_offset(document.entities)

@@ -5,50 +5,92 @@ ones. The model learns those proportions, and finds the new types too often and 
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from itertools import chain
-from statistics import fmean
-from typing import Any
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
 
 from incremental_ner.core import Document
-from incremental_ner.inference import entities_by_text, map_batches
-from incremental_ner.methods.capabilities import is_nested
+from incremental_ner.methods.capabilities import Candidates
+from incremental_ner.text import Window
 
-from .validation import Validation
+from .selection import Reference
 
 STRIDE = 0.5
 MIN_MENTIONS = 10
 
 
-def calibrate(
-    method: Any, dev: Sequence[Document], validation: Validation, *, most: float, **batching: Any
+def best_offsets(
+    dev: Sequence[Document],
+    read: Sequence[tuple[Window, Candidates]],
+    references: Sequence[Reference],
+    labels: Sequence[str],
+    *,
+    most: float,
 ) -> dict[str, float]:
-    """Add the offsets with the best `overall_f1` to the model, and return them. The model reads `dev` once.
+    """The offsets with the best mean F1 against the `references`, for one type after another from the newest.
 
     A type with few mentions is left alone: silencing it altogether could score best.
     """
-    texts = [document.text for document in dev]
-    windows = method.reader.windows(texts)
-    method.model.eval()
-    rescorers = map_batches(method.rescorers, windows, length=lambda window: len(window.token_ids), **batching)
-
-    def score(offsets: Mapping[str, float]) -> float:
-        found = entities_by_text(texts, windows, [rescore(offsets) for rescore in rescorers], nested=is_nested(method))
-        return validation.metrics(dev, found, method.labels)["overall_f1"]
-
-    gold = Counter(entity.label for document in dev for entity in document.entities)
-    mentions = gold | Counter(entity.label for entity in chain(*validation.old_entities))
-    offsets = best_offsets([label for label in method.labels[::-1] if mentions[label] >= MIN_MENTIONS], score, most)
-    method.add_offsets(offsets)
+    mentions = Counter(e.label for reference in references for entities in reference.entities for e in entities)
+    if not read:
+        return {}
+    search, offsets, strides = _Search(dev, read, references, labels, most), {}, int(most / STRIDE)
+    trials = STRIDE * np.arange(-strides - 1, strides + 2)
+    for kind in (kind for kind in reversed(range(len(labels))) if mentions[labels[kind]] >= MIN_MENTIONS):
+        offsets[labels[kind]] = peak(trials, search.scores(kind, trials))
+        search.margins[:, kind] += offsets[labels[kind]]
     return offsets
 
 
-def best_offsets(labels: Sequence[str], score: Callable[[Mapping[str, float]], float], most: float) -> dict[str, float]:
-    """One type after another. An offset's score is averaged with its neighbours', and of equals the smallest wins."""
-    reach = int(most / STRIDE)
-    offsets: dict[str, float] = {}
-    for label in labels:
-        scores = [score({**offsets, label: STRIDE * n}) for n in range(-reach - 1, reach + 2)]
-        smooth = {n: fmean(scores[n + reach :][:3]) for n in sorted(range(-reach, reach + 1), key=abs)}
-        offsets[label] = STRIDE * max(smooth, key=smooth.__getitem__)
-    return offsets
+def peak(trials: np.ndarray, scores: np.ndarray) -> float:
+    """The trial that scores best together with its two neighbours; of equals, the nearest to 0."""
+    pairs = zip(trials[1:-1], (scores[:-2] + scores[1:-1] + scores[2:]).round(9), strict=True)
+    return float(max(pairs, key=lambda pair: (pair[1], -abs(pair[0])))[0])
+
+
+class _Search:
+    """The candidates of all windows in one table. Each goes to its likeliest type, as if decoded word by word."""
+
+    def __init__(
+        self,
+        dev: Sequence[Document],
+        read: Sequence[tuple[Window, Candidates]],
+        references: Sequence[Reference],
+        labels: Sequence[str],
+        most: float,
+    ) -> None:
+        shifts, kinds = [0, *accumulate(len(document.text) for document in dev)], {x: n for n, x in enumerate(labels)}
+        places = [
+            (w.document, shifts[w.document] + w.offsets[s.first][0], shifts[w.document] + w.offsets[s.last][1], owned)
+            for w, candidates in read
+            for s, owned in ((span, span.first in w.owned) for span in candidates.spans)
+        ]
+        margins = np.concatenate([candidates.margins for _, candidates in read])
+        kept = np.flatnonzero(margins.max(1) >= -most - STRIDE)  # No offset makes an entity of the others.
+        adjacent = np.diff(kept, prepend=-2) == 1
+        self.margins, self._sizes = margins[kept], (shifts[-1] + 1, shifts[-1] + 1, len(labels))
+        self._continues = np.concatenate([candidates.continues for _, candidates in read])[kept] & adjacent[:, None]
+        self._document, self._start, self._end, self._owned = np.array(places, int).reshape(-1, 4)[kept].T
+        self._references = []
+        for reference in references:
+            pairs = zip(shifts, reference.entities, strict=False)
+            true = [(shift + e.start, shift + e.end, kinds[e.label]) for shift, entities in pairs for e in entities]
+            judged = np.array([[label in known for label in labels] for known in reference.annotated])
+            self._references.append((np.ravel_multi_index(np.array(true, int).reshape(-1, 3).T, self._sizes), judged))
+
+    def scores(self, kind: int, trials: np.ndarray) -> np.ndarray:
+        """The sum of the F1 against each reference, for each trial offset of one type."""
+        others = np.where(np.arange(self.margins.shape[1]) == kind, -np.inf, self.margins)
+        rival, best = np.where(others.max(1) >= 0, others.argmax(1), -1), others.max(1).clip(min=0)
+        chosen = np.where(self.margins[:, kind] + trials[:, None] >= best, kind, rival)
+        found = chosen >= 0
+        goes_on = found & (chosen == np.roll(chosen, 1, 1)) & self._continues[np.arange(len(rival)), chosen]
+        (trial, first), (_, last) = np.nonzero(found & ~goes_on), np.nonzero(found & ~np.roll(goes_on, -1, 1))
+        kinds, scores = chosen[trial, first], np.zeros(len(trials))
+        entities = np.ravel_multi_index((self._start[first], self._end[last], kinds), self._sizes)
+        for true, judged in self._references:
+            counts = self._owned[first] * judged[self._document[first], kinds]
+            correct = np.bincount(trial, counts * np.isin(entities, true), len(trials))
+            scores += 2 * correct / (np.bincount(trial, counts, len(trials)) + len(true)).clip(min=1)
+        return scores

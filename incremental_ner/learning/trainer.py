@@ -19,20 +19,19 @@ from incremental_ner.core import SettingsError
 from incremental_ner.core.errors import TrainingError
 from incremental_ner.core.files import write_errors
 from incremental_ner.formats.rows import as_documents
-from incremental_ner.inference import predict_texts
+from incremental_ner.inference import map_batches, predict_texts
 from incremental_ner.methods.base import Method
-from incremental_ner.methods.capabilities import Generating, Layered
+from incremental_ner.methods.capabilities import Calibrating, Generating, Layered
 from incremental_ner.methods.targets import IGNORE
 
 from .arguments import IncrementalTrainingArguments
-from .averaging import average_with, trainable_weights
 from .batches import LikeLengthSampler
-from .calibration import calibrate
+from .calibration import best_offsets
 from .checkpoints import load_trainable, save_trainable, under_own_names
 from .examples import DataReport, Example, make_examples
 from .objective import loss_terms, supervision
 from .precision import backbone_in_bfloat16
-from .validation import Validation
+from .selection import Validation, average_with, trainable_weights
 
 logger = logging.getLogger(__name__)
 
@@ -234,15 +233,20 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
         )
 
     def _calibrate(self, method: Method) -> None:
-        if self.args.calibration and not isinstance(self.eval_dataset, dict | None):
-            self.offsets = calibrate(
-                method,
-                as_documents(self.eval_dataset),
-                self._validation,
-                most=self.args.calibration,
-                batch_size=self.args.per_device_eval_batch_size,
-                processes=self.args.distributed_state,
-            )
+        if not self.args.calibration or isinstance(self.eval_dataset, dict | None):
+            return
+        assert isinstance(method, Calibrating)
+        dev = as_documents(self.eval_dataset)
+        windows = method.reader.windows([document.text for document in dev])
+        method.model.eval()
+        read = list(zip(windows, map_batches(method.candidates, windows, **self._batching), strict=True))
+        references = self._validation.references(dev, method.labels)
+        self.offsets = best_offsets(dev, read, references, method.labels, most=self.args.calibration)
+        method.add_offsets(self.offsets)
+
+    @property
+    def _batching(self) -> dict[str, Any]:
+        return {"batch_size": self.args.per_device_eval_batch_size, "processes": self.args.distributed_state}
 
     def _precision(self) -> AbstractContextManager[None]:
         whole = not (self.is_fsdp_enabled or self.is_deepspeed_enabled)
@@ -254,10 +258,7 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
         return {**self.method.collate([example.target for example in examples]), "supervision": supervision(examples)}
 
     def _predict(self, method: Method, dataset: Any) -> list[list[Any]]:
-        texts = [document.text for document in as_documents(dataset)]
-        return predict_texts(
-            method, texts, batch_size=self.args.per_device_eval_batch_size, processes=self.args.distributed_state
-        )
+        return predict_texts(method, [document.text for document in as_documents(dataset)], **self._batching)
 
 
 def _check_teacher(teacher: Any, student: Method | None) -> None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
+import numpy as np
 from torch import Tensor
 
 from incremental_ner.text import Span, Window
@@ -57,10 +58,22 @@ class Augmenting(Protocol):
         """The samples to learn from, given those that the teacher has labelled."""
 
 
+class Candidates(NamedTuple):
+    """The places in one window at which a model decides for a type or for none. The spans' labels mean nothing.
+
+    margins: (spans, types), each type's logit over that of no entity.
+    continues: (spans, types), true where a span would lengthen the entity of the span before it.
+    """
+
+    spans: Sequence[Span]
+    margins: np.ndarray
+    continues: np.ndarray
+
+
 @runtime_checkable
 class Calibrating(Protocol):
-    def rescorers(self, windows: Sequence[Window]) -> list[Any]:
-        """Read the windows once, for many predictions."""
+    def candidates(self, windows: Sequence[Window]) -> list[Candidates]:
+        """Read one batch, so that its entities can be worked out for any offsets."""
 
     def add_offsets(self, offsets: Mapping[str, float]) -> None:
         """Make these offsets of the types' logits a part of the model."""

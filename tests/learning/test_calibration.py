@@ -1,17 +1,29 @@
+import copy
 import random
-from dataclasses import replace
+from unittest.mock import patch
 
+import numpy as np
 import pytest
 import torch
 
-from incremental_ner import Document, Entity, IncrementalSeq2SeqTrainer, IncrementalTrainingArguments, Span
+from incremental_ner import (
+    Document,
+    Entity,
+    IncrementalNER,
+    IncrementalSeq2SeqTrainer,
+    IncrementalTrainingArguments,
+    Span,
+)
 from incremental_ner.core import SettingsError
 from incremental_ner.inference import predict_texts, predict_windows
-from incremental_ner.learning.calibration import best_offsets, calibrate
-from incremental_ner.learning.validation import Validation
+from incremental_ner.learning.calibration import best_offsets, peak
+from incremental_ner.learning.selection import Validation
 from incremental_ner.methods.backbone import Backbone
-from incremental_ner.methods.generative.margins import standing
-from tests.tiny import arguments, labelled, start
+from incremental_ner.methods.generative.method import margin
+from incremental_ner.methods.tagger.codec import TaggerCodec
+from tests.tiny import arguments, labelled, start, toy_documents
+
+TRIALS = np.arange(-3.5, 4, 0.5)
 
 
 def tagger_that_says(bert, **logits):
@@ -28,16 +40,26 @@ def names(count, label):
     return [Document("Ida", [Entity(0, 3, label)])] * count
 
 
-def test_the_search_finds_each_types_peak_within_its_reach():
-    peaks = {"a": -2.5, "b": 1.0, "c": 9.0}
-    found = best_offsets(list(peaks), lambda offsets: -sum((x - peaks[t]) ** 2 for t, x in offsets.items()), most=3)
-    assert found == {"a": -2.5, "b": 1.0, "c": 3.0}
+def read(method, dev):
+    windows = method.reader.windows([document.text for document in dev])
+    return list(zip(windows, method.candidates(windows), strict=True))
+
+
+def calibrate(method, dev, validation, most):
+    offsets = best_offsets(dev, read(method, dev), validation.references(dev, method.labels), method.labels, most=most)
+    method.add_offsets(offsets)
+    return offsets
+
+
+@pytest.mark.parametrize(("top", "found"), [(-2.5, -2.5), (1.0, 1.0), (9.0, 3.0)])
+def test_the_search_finds_the_peak_within_its_range(top, found):
+    assert peak(TRIALS, -((TRIALS - top) ** 2)) == found
 
 
 def test_a_broad_peak_beats_a_lone_spike_and_equal_scores_move_nothing():
     scores = {2.0: 0.9, -1.5: 0.5, -1.0: 0.5, -0.5: 0.5}
-    assert best_offsets(["a"], lambda offsets: scores.get(offsets["a"], 0.0), most=3) == {"a": -1.0}
-    assert best_offsets(["a"], lambda _: 0.7, most=3) == {"a": 0.0}
+    assert peak(TRIALS, np.array([scores.get(trial, 0.0) for trial in TRIALS])) == -1
+    assert peak(TRIALS, np.full(len(TRIALS), 0.7)) == 0
 
 
 @pytest.mark.parametrize(("mentions", "offsets", "found"), [(10, {"person": 2.0}, 1), (9, {}, 0)])
@@ -55,20 +77,64 @@ def test_an_old_type_that_dev_does_not_mark_is_raised_to_agree_with_the_teacher(
     assert calibrate(method, dev, validation, most=6) == {"person": 1.0}
 
 
-@pytest.mark.parametrize("tuning", ["full", "lora"])
-def test_a_saved_model_predicts_what_the_offsets_promised(bert, tuning, tmp_path):
-    method, draw = start("tagger", bert, tuning=tuning).extended(["person", "city"]), random.Random(0)
+def by_predicting(method, dev, validation, most):
+    """The same search, with a real prediction for every trial."""
+
+    def score(offsets):
+        (trial := copy.deepcopy(method)).add_offsets(offsets)
+        found = predict_texts(trial, [document.text for document in dev])
+        return validation.metrics(dev, found, method.labels)["overall_f1"]
+
+    offsets, trials = {}, np.arange(-most - 0.5, most + 1, 0.5)
+    for label in reversed(method.labels):
+        offsets[label] = peak(trials, np.array([score({**offsets, label: trial}) for trial in trials]))
+    return offsets
+
+
+@pytest.mark.parametrize("name", ["tagger", "checkpoint", "pointer"])
+def test_the_offsets_are_those_that_real_predictions_would_choose(name, bert, classifier, bart):
+    if name == "checkpoint":
+        method = start("tagger", classifier)
+    else:
+        method = start("tagger", bert, decoding="words") if name == "tagger" else start(name, bart)
+        method = method.extended(["person", "city", "drug"])
+    torch.manual_seed(0)
+    if name == "pointer":
+        method.model.type_embeddings.weight.data.normal_(std=0.05)
+    else:
+        method.head_parameters()[0].data.normal_(std=0.3)
     method.model.eval()
-    windows, seen = method.reader.windows([document.text for document in labelled("person", 6)]), set()
-    for _ in range(8):
-        offsets, rescorers = {label: draw.uniform(-1, 2) for label in method.labels}, method.rescorers(windows)
-        method.add_offsets(offsets)
-        method.save(tmp_path)
-        opened = type(method).load(tmp_path, Backbone(str(bert)), method.labels, method.options)
-        for rescore, spans in zip(rescorers, predict_windows(opened, windows), strict=True):
-            assert rescore(offsets) == [replace(span, score=pytest.approx(span.score, abs=1e-4)) for span in spans]
-            seen.add(tuple(span.label for span in spans))
-    assert len(seen) > 2
+    texts = [f"{document.text}-Ida" for document in toy_documents(20 if name == "pointer" else 60)]
+    draw, found = random.Random(0), predict_texts(method, texts)
+    true = [[entity for entity in entities if draw.random() < entity.score] for entities in found]
+    dev = [
+        Document(text, entities).restricted_to(method.labels[-1:]) for text, entities in zip(texts, true, strict=True)
+    ]
+    validation = Validation(method.labels[:-1], true)
+    with patch("incremental_ner.learning.calibration.MIN_MENTIONS", 0):
+        expected = by_predicting(method, dev, validation, most=1.5)
+        assert calibrate(method, dev, validation, most=1.5) == expected
+    assert any(expected.values())
+
+
+def test_fifty_types_are_calibrated_without_decoding_dev_again_and_again(bert):
+    labels = [f"type{number}" for number in range(50)]
+    documents = [Document("Ida", [Entity(0, 3, label)]) for label in labels]
+    with patch.object(TaggerCodec, "spans", autospec=True, return_value=[]) as decoding:
+        result = IncrementalNER.from_backbone(bert).learn(documents, dev=documents * 10, epochs=0.1, disable_tqdm=True)
+    assert len(result["training"]["offsets"]) == 50
+    assert decoding.call_count <= 5 * 500
+
+
+@pytest.mark.parametrize("tuning", ["full", "lora"])
+def test_a_taggers_offsets_are_saved_with_it(bert, tuning, tmp_path):
+    method, dev = start("tagger", bert, tuning=tuning).extended(["person", "city"]), labelled("person", 1)
+    method.model.eval()
+    before = read(method, dev)[0][1].margins
+    method.add_offsets({"person": 1.5, "city": -1.0})
+    method.save(tmp_path)
+    opened = type(method).load(tmp_path, Backbone(str(bert)), method.labels, method.options)
+    assert np.allclose(read(opened, dev)[0][1].margins - before, [1.5, -1.0], atol=1e-4)
 
 
 @pytest.mark.parametrize(("most", "dev", "offsets"), [(6, 10, {"person": 2.0}), (0, 10, {}), (6, 0, {})])
@@ -87,13 +153,12 @@ def test_a_pointers_entity_stands_by_its_margin_over_the_end_not_by_its_confiden
     # One is 40 times as likely as the end, which is 3.7 logits, and the other 9 times, which is 2.2.
     split = Span(0, 0, "city", 0.4, ({2: 0.01, 4: 0.4, 5: 0.3, 6: 0.29},))
     alone = Span(1, 1, "city", 0.9, ({2: 0.1, 5: 0.9},))
-    expected = {-2.0: [split, alone], -2.5: [split], -3.5: [split], -4.0: []}
-    assert {x: standing([split, alone], {"city": x, "person": -9}, end=2) for x in expected} == expected
+    assert [margin(span, end=2) for span in (split, alone)] == pytest.approx([3.7, 2.2], abs=0.02)
 
 
 def test_an_entity_that_never_competed_with_the_end_stands():
     inner = Span(0, 0, "city", 0.1)
-    assert standing([inner], {"city": -20}, end=2) == [inner]
+    assert margin(inner, end=2) == float("inf")
 
 
 @pytest.mark.parametrize("tuning", ["full", "lora"])
@@ -117,7 +182,7 @@ def test_so_it_is_with_prefixes(t5, type_first, tmp_path):
     windows = method.reader.windows([document.text for document in labelled("person", 6)])
     found = method.predict(windows)
     assert any(found)
-    assert [rescore({}) for rescore in method.rescorers(windows)] == found
+    assert [candidates.spans for candidates in method.candidates(windows)] == found
     method.add_offsets({"person": -20.0})
     method.save(tmp_path)
     opened = type(method).load(tmp_path, Backbone(str(t5)), method.labels, method.options)

@@ -3,7 +3,7 @@ import torch
 from transformers import AutoConfig, AutoModel, AutoModelForTokenClassification
 
 from incremental_ner import IncrementalSeq2SeqTrainer
-from incremental_ner.learning.averaging import trainable_weights
+from incremental_ner.learning.selection import trainable_weights
 from incremental_ner.methods.tagger.modeling import lower_weights
 from tests.tiny import arguments, bert_tokenizer, labelled, start
 

@@ -1,7 +1,7 @@
 import pytest
 
 from incremental_ner import Document, Entity
-from incremental_ner.learning.validation import Validation
+from incremental_ner.learning.selection import Validation
 
 
 def test_dev_scores_by_hand():

@@ -3,17 +3,18 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from math import inf, log
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 from incremental_ner.text import Span, Window
 
 from ..base import Method
+from ..capabilities import Candidates
 from ..targets import IGNORE, Target, pad, pad_inputs
 from .decoding.greedy import encode
-from .margins import standing
 from .starts import Starts
 from .teaching import Answer
 
@@ -53,18 +54,34 @@ class GenerativeMethod(Method):
         return {**super().collate(targets), "decoder_input_ids": shifted}
 
     def predict(self, windows: Sequence[Window]) -> list[list[Span]]:
-        return [rescore(self._config.type_offsets or {}) for rescore in self.rescorers(windows)]
+        offsets, found = self._config.type_offsets or {}, self._generated(windows)
+        return [[span for span in spans if margin(span, self._end) >= -offsets.get(span.label, 0)] for spans in found]
 
-    def rescorers(self, windows: Sequence[Window]) -> list[Any]:
-        return [
-            partial(standing, [span for span, _ in answer.spans], end=self._end) for answer in self._answers(windows)
-        ]
+    def candidates(self, windows: Sequence[Window]) -> list[Candidates]:
+        def of(spans: list[Span]) -> Candidates:
+            rows = [[margin(s, self._end) if s.label == label else -inf for label in self.labels] for s in spans]
+            margins = np.reshape(rows, (len(spans), len(self.labels)))
+            return Candidates(spans, margins, np.zeros(margins.shape, bool))
+
+        return [of(spans) for spans in self._generated(windows)]
 
     def add_offsets(self, offsets: Mapping[str, float]) -> None:
         """They replace any earlier ones. One above 0 could bring nothing back."""
         self._config.type_offsets = {label: offset for label, offset in offsets.items() if offset < 0} or None
 
+    def _generated(self, windows: Sequence[Window]) -> list[list[Span]]:
+        return [[span for span, _ in answer.spans] for answer in self._answers(windows)]
+
     def _read(self, sources: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor, Tensor]:
         """The padded sources, their mask, and the encoder's states."""
         source, mask = (tensor.to(self.model.device) for tensor in pad_inputs(sources, self.tokenizer).values())
         return source, mask, encode(self.model.get_encoder(), source, mask)
+
+
+def margin(span: Span, end: int) -> float:
+    """The logit of an entity's first symbol over the end symbol's. It is infinite if the two never competed.
+
+    The entity's confidence says less of whether it is one: that symbol also competes with the entities still to come.
+    """
+    choice = span.distributions[0] if span.distributions else {}
+    return log(max(choice.values()) / choice[end]) if choice.get(end) else inf

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
-from torch import Tensor
+import numpy as np
 
 from incremental_ner.text import Distribution, Span, Window
 from incremental_ner.text.spans import without_overlaps
 
+from ..capabilities import Candidates
 from ..targets import CONFIDENT, Sample, Target
 from .joints import Joint, followers, joints, starts_a_block
 from .paths import best_path
@@ -87,7 +89,8 @@ class TaggerCodec:
 
     def spans(self, window: Window, probabilities: Probabilities) -> list[Span]:
         """An entity's score is that of its least likely word."""
-        rows, follows = self._read(window, probabilities)
+        rows = best_path(probabilities, self.beginnings)
+        follows = self._follow(window, rows)
         spans: list[Span] = []
         open_label = None
         for word, row in enumerate(rows):
@@ -104,14 +107,20 @@ class TaggerCodec:
             open_label = label if role in ("B", "I", "") else None
         return spans
 
-    def spans_with(self, window: Window, probabilities: Tensor, offsets: Mapping[str, float]) -> list[Span]:
-        """The spans if each type's logits were higher by its offset."""
-        logits = probabilities.log() + probabilities.new_tensor(self.tags.by_row(offsets))
-        return self.spans(window, logits.softmax(-1).tolist())
+    def candidates(self, window: Window, probabilities: Probabilities) -> Candidates:
+        """A candidate is a word, with the pieces that go with it."""
+        logits, table = np.log(np.array(probabilities).clip(min=1e-30)), self.tags.rows_by_type
+        firsts = [word for word, follows in enumerate(self._follow(window, logits.argmax(1).tolist())) if not follows]
+        by_type = logits[firsts][:, table] - logits[firsts, OUTSIDE, None, None]
+        roles = np.array(self.tags.roles)[table[np.arange(len(table)), by_type.argmax(2)]]
+        continues = (roles != "B") & (roles != "S") & np.roll((roles != "E") & (roles != "S"), 1, 0)
+        continues[0] = False
+        spans = [Span(first, stop - 1, "") for first, stop in pairwise([*firsts, len(logits)])]
+        return Candidates(spans, by_type.max(2), continues)
 
     def soft_labels(self, target: Target, probabilities: Probabilities) -> dict[int, Distribution]:
         """The teacher's answers. A word's later pieces are taught to continue it, as the stock pipeline needs."""
-        _, follows = self._read(target.window, probabilities)
+        follows = self._follow(target.window, best_path(probabilities, self.beginnings))
         words: list[list[float]] = []
         for own, follower in zip(probabilities, follows, strict=True):
             words.append(self._continued(words[-1]) if follower else own)
@@ -123,11 +132,10 @@ class TaggerCodec:
             soft[position] = {row: weight / total for row, weight in weights.items()}
         return soft
 
-    def _read(self, window: Window, probabilities: Probabilities) -> tuple[list[int], list[bool]]:
-        rows = best_path(probabilities, self.beginnings)
+    def _follow(self, window: Window, rows: Sequence[int]) -> list[bool]:
         if not self.inherited:
-            return rows, [False] * len(rows)
-        return rows, followers(window, rows, set(self.tags.rows_of(self.inherited)))
+            return [False] * len(rows)
+        return followers(window, rows, set(self.tags.rows_of(self.inherited)))
 
     def _continued(self, word: Sequence[float]) -> list[float]:
         continued = [0.0] * len(word)

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -24,6 +24,7 @@ from incremental_ner.core.settings import setting
 from incremental_ner.text import Distribution, Span, Window
 
 from ..backbone import Backbone, repeatable
+from ..capabilities import Candidates
 from ..generative.decoding.greedy import CPU_ENCODER_TOKENS
 from ..kernels import fast_projections
 from ..reach import Reader
@@ -157,14 +158,13 @@ class TaggerMethod(TunedMethod):
     def predict(self, windows: Sequence[Window]) -> list[list[Span]]:
         return [self.codec.spans(*pair) for pair in zip(windows, self._probabilities(windows), strict=True)]
 
-    def rescorers(self, windows: Sequence[Window]) -> list[Any]:
-        pairs = zip(windows, self._probabilities(windows), strict=True)
-        return [partial(self.codec.spans_with, window, torch.tensor(rows)) for window, rows in pairs]
+    def candidates(self, windows: Sequence[Window]) -> list[Candidates]:
+        return [self.codec.candidates(*pair) for pair in zip(windows, self._probabilities(windows), strict=True)]
 
     @torch.no_grad()
     def add_offsets(self, offsets: Mapping[str, float]) -> None:
         for bias in (weight for weight in self.head_parameters() if weight.ndim == 1):
-            bias += bias.new_tensor(self.codec.tags.by_row(offsets))
+            bias += bias.new_tensor([0.0, *(offsets.get(label, 0.0) for label in self.codec.tags.types[1:])])
 
     def soft_labels(self, targets: Sequence[Target]) -> list[dict[int, Distribution]]:
         probabilities = self._probabilities([target.window for target in targets])

@@ -1,9 +1,11 @@
 """What the rows of a token classifier's head mean."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from incremental_ner.core import DataError, ModelError, option
 from incremental_ner.text.tags import split_tag
@@ -41,9 +43,11 @@ class TagSet:
         """O, and these types' rows."""
         return [row for row, label in enumerate(self.types) if row == OUTSIDE or label in labels]
 
-    def by_row(self, offsets: Mapping[str, float]) -> list[float]:
-        """Each row gets its type's offset. O, and a type that is not named, get 0."""
-        return [0.0, *(offsets.get(label, 0.0) for label in self.types[1:])]
+    @cached_property
+    def rows_by_type(self) -> np.ndarray:
+        """(types, rows), padded with repeats."""
+        rows = [self.rows_of([label])[1:] for label in self.labels]
+        return np.array([np.resize(own, max(map(len, rows))) for own in rows])
 
     def rows_along(self, label: str, words: int) -> list[int]:
         """The rows that spell an entity of so many words."""
