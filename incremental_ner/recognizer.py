@@ -20,6 +20,7 @@ from .methods.backbone import Backbone
 from .methods.base import Method, options_for
 from .methods.devices import choose_device, choose_dtype
 from .methods.registry import method_for_backbone
+from .methods.tokens import tokenizing_once
 from .storage.export import export
 from .storage.folder import ModelFolder, Origin, copy_steps, history_in
 from .storage.history import MANIFEST, History
@@ -249,7 +250,7 @@ class IncrementalNER:
 
     def _learn(self, plan: Plan, folder: ModelFolder, *, resumable: bool) -> dict[str, Any]:
         learner = Learner(self._history, self._method, self._as_saved, self._device, self._dtype)
-        with isolated(), without_progress_bars():
+        with isolated(), without_progress_bars(), tokenizing_once():
             self._history, self._method, self._exact, result = learner.learn(plan, folder.path, resumable=resumable)
         self._origins = [*self._origins, folder]
         return result

@@ -10,7 +10,7 @@ from incremental_ner import Document, Entity, IncrementalNER, PointerBartForEnti
 from incremental_ner.inference import predict_texts
 from incremental_ner.learning.augment.lists import list_copies
 from incremental_ner.methods.capabilities import Joining, Nesting
-from incremental_ner.methods.reach import Reach
+from incremental_ner.methods.reader import WindowLimits
 from incremental_ner.methods.targets import Sample
 from incremental_ner.text import Span
 from incremental_ner.text.words import on_word_boundaries
@@ -66,7 +66,7 @@ def test_overlapping_entities_lie_on_the_words_of_any_text(kind, overlapping, te
 def overlapping(kind):
     """Untrained, so that it writes all that its grammar allows."""
     method = start(kind[0], kind[1], **kind[2]).extended(["person"])
-    method.reader.keep_to(Reach(8, 32))
+    method.reader.keep_to(WindowLimits(8, 32))
     if isinstance(method, Nesting):
         method.allow_nesting()
     if isinstance(method, Joining):

@@ -17,6 +17,7 @@ from transformers.trainer_utils import get_last_checkpoint
 from incremental_ner.core import Document
 from incremental_ner.core.errors import TrainingError
 from incremental_ner.methods.base import Method
+from incremental_ner.methods.tokens import tokenizing_once
 
 from .arguments import IncrementalTrainingArguments
 from .checkpoints import discard_unfinished_checkpoints
@@ -26,6 +27,7 @@ from .trainer import IncrementalSeq2SeqTrainer
 logger = logging.getLogger(__name__)
 
 
+@tokenizing_once()
 def train_step(
     previous: Method,
     new_labels: Sequence[str],
@@ -44,7 +46,7 @@ def train_step(
     started = time.monotonic()
     set_seed(arguments.seed)
     student, texts = previous.extended(new_labels), [document.text for document in train]
-    student.reader.keep_to(previous.reader.reach_after(texts) if arguments.fit_windows else previous.reader.reach)
+    student.reader.keep_to(previous.reader.limits_after(texts) if arguments.fit_windows else previous.reader.limits)
     if arguments.fit_epochs:
         arguments = copy.copy(arguments)
         arguments.num_train_epochs = fitted_epochs(arguments, len(student.reader.windows(texts)))

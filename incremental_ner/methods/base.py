@@ -17,7 +17,7 @@ from incremental_ner.text import Distribution, Span, Window
 
 from .backbone import Backbone
 from .capabilities import Wrapping
-from .reach import Reader
+from .reader import Reader
 from .targets import Target, pad_inputs
 from .tokens import WordTokenizer
 

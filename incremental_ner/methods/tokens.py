@@ -1,18 +1,33 @@
 """Token ids, word by word, so that no token straddles a word boundary."""
 
 import json
-from bisect import bisect_left
-from collections.abc import Sequence
-from functools import cached_property
+from bisect import bisect_left, bisect_right
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import accumulate, pairwise
 
 from tokenizers import Tokenizer, pre_tokenizers
 from transformers import PreTrainedTokenizerBase
 
 from incremental_ner.text.sentences import field_starts
-from incremental_ner.text.words import as_read, split_words
+from incremental_ner.text.words import as_read, is_unspaced, split_words
 
 MAX_WORD_TOKENS = 16
+Offsets, Tokens = tuple[int, int], tuple[int, ...]
+Words = tuple[list[Offsets], list[Tokens]]
+
+_remembered: ContextVar[dict[Hashable, Words]] = ContextVar("words")
+
+
+@contextmanager
+def tokenizing_once() -> Iterator[None]:
+    """Within it, a step's teacher, student and saved copy share each text's tokens. Afterwards no text is kept."""
+    outer = _remembered.set(_remembered.get({}))
+    try:
+        yield
+    finally:
+        _remembered.reset(outer)
 
 
 class WordTokenizer:
@@ -23,54 +38,70 @@ class WordTokenizer:
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
         description = tokenizer.backend_tokenizer.to_str()
-        self._backend = Tokenizer.from_str(description)
+        self._backend, parts = Tokenizer.from_str(description), json.loads(description)
         self._backend.no_padding()
         self._backend.no_truncation()
-        if "Metaspace" in json.dumps(json.loads(description)["pre_tokenizer"]):
+        if "Metaspace" in json.dumps(parts["pre_tokenizer"]):
             # SentencePiece would put a space before every word, also before the second half of "Oslo-based".
             self._backend.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="never")
         if isinstance(self._backend.pre_tokenizer, pre_tokenizers.ByteLevel):
             self._backend.pre_tokenizer.add_prefix_space = False
         self._unknown = tokenizer.pad_token_id if tokenizer.unk_token_id is None else tokenizer.unk_token_id
+        self._spaces_start = tokenizer.tokenize("a") == tokenizer.tokenize(" a")
+        self._kind = type(self), hash(json.dumps([parts["normalizer"], parts["model"]["vocab"]]))
 
-    def words(self, text: str, *, spaced: bool = True) -> tuple[list[tuple[int, int]], list[tuple[int, ...]]]:
-        """Each word's offsets, and its 1 to `MAX_WORD_TOKENS` ids. `spaced` puts a space before the first word."""
+    def words(self, text: str) -> Words:
+        """Each word's offsets, and its 1 to `MAX_WORD_TOKENS` ids."""
+        known = _remembered.get({})
+        if (key := (self._kind, text)) not in known:
+            known[key] = self._cut(text, spaced=True)
+        return known[key]
+
+    def ids(self, text: str) -> Tokens:
+        """The ids of a piece of a prompt or a target, which has a leading space only if `text` has."""
+        return tuple(token for word in self._cut(text, spaced=False)[1] for token in word)
+
+    def _cut(self, text: str, *, spaced: bool) -> Words:
+        """`spaced` puts a space before the first word."""
         offsets = split_words(text)
         ends = [-1 if spaced else 0, *(end for _, end in offsets)]
         pieces = [" " * (a > before) + as_read(text[a:b]) for (a, b), before in zip(offsets, ends, strict=False)]
         known = {piece: self._backend.encode(piece, add_special_tokens=False).ids for piece in set(pieces)}
         return offsets, [tuple(known[piece][:MAX_WORD_TOKENS] or [self._unknown]) for piece in pieces]
 
-    def ids(self, text: str) -> tuple[int, ...]:
-        """The ids of a piece of a prompt or a target, which has a leading space only if `text` has."""
-        return tuple(token for word in self.words(text, spaced=False)[1] for token in word)
-
 
 class NativeWordTokenizer(WordTokenizer):
-    """Keeps the tokenizer's own tokens for words that touch, such as `A380`, unless one of them straddles two words.
+    """Keeps the tokenizer's own tokens, at a text's start and for words that touch, such as `A380`.
 
-    A checkpoint has learned from those tokens, and the stock pipeline will give them to an exported model.
+    A checkpoint has learned from those tokens, and the stock pipeline will give them to an exported model. In a script
+    without spaces, characters that share a token become one word. Other words that share one are tokenized alone.
     """
 
-    def words(self, text: str, *, spaced: bool = True) -> tuple[list[tuple[int, int]], list[tuple[int, ...]]]:
-        offsets, tokens = super().words(text, spaced=spaced)
+    def _cut(self, text: str, *, spaced: bool) -> Words:
+        spaced = spaced and self._spaces_start
+        offsets, tokens = super()._cut(text, spaced=spaced)
+        words = dict(enumerate(zip(offsets, tokens, strict=True)))
         apart = [n for n in range(len(offsets)) if not n or offsets[n - 1][1] != offsets[n][0]]
-        for first, stop in pairwise([*apart, len(offsets)]):
-            if stop - first > 1:
-                pieces = [as_read(text[start:end]) for start, end in offsets[first:stop]]
-                pieces[0] = " " * (spaced or offsets[first][0] > 0) + pieces[0]
-                tokens[first:stop] = self._together(pieces) or tokens[first:stop]
-        return offsets, tokens
+        for begin, stop in (run for run in pairwise([*apart, len(offsets)]) if run[1] - run[0] > 1):
+            pieces = [as_read(text[start:end]) for start, end in offsets[begin:stop]]
+            for first, last, ids in self._together(pieces, spaced=spaced or offsets[begin][0] > 0):
+                if first == last or any(map(is_unspaced, pieces[first : last + 1])):
+                    words[begin + first] = (offsets[begin + first][0], offsets[begin + last][1]), ids[:MAX_WORD_TOKENS]
+                    for joined in range(first + 1, last + 1):
+                        del words[begin + joined]
+        return [place for place, _ in words.values()], [ids for _, ids in words.values()]
 
-    def _together(self, pieces: Sequence[str]) -> list[tuple[int, ...]] | None:
-        encoding = self._backend.encode("".join(pieces), add_special_tokens=False)
-        ends, words = list(accumulate(map(len, pieces))), [list[int]() for _ in pieces]
+    def _together(self, pieces: Sequence[str], *, spaced: bool) -> list[tuple[int, int, Tokens]]:
+        """The first and last of each group of pieces that share tokens, and those tokens."""
+        encoding = self._backend.encode(" " * spaced + "".join(pieces), add_special_tokens=False)
+        ends, groups = list(accumulate(map(len, pieces), initial=int(spaced)))[1:], list[tuple[int, int, Tokens]]()
         for token, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
-            word = bisect_left(ends, end)
-            if word and start < ends[word - 1]:
-                return None
-            words[word].append(token)
-        return [tuple(word[:MAX_WORD_TOKENS]) for word in words] if all(words) else None
+            last = bisect_left(ends, end)
+            first, ids = min(bisect_right(ends, start), last), Tokens()
+            if groups and first <= groups[-1][1]:
+                first, _, ids = groups.pop()
+            groups.append((first, last, (*ids[:MAX_WORD_TOKENS], token)))
+        return groups
 
 
 class FieldWordTokenizer(NativeWordTokenizer):
@@ -79,13 +110,9 @@ class FieldWordTokenizer(NativeWordTokenizer):
     A checkpoint has learned from sentences, and its tokens keep no trace of a tab or a line break.
     """
 
-    def words(self, text: str, *, spaced: bool = True) -> tuple[list[tuple[int, int]], list[tuple[int, ...]]]:
-        offsets, tokens = super().words(text, spaced=spaced)
+    def _cut(self, text: str, *, spaced: bool) -> Words:
+        offsets, tokens = super()._cut(text, spaced=spaced)
         for word in field_starts(text, offsets):
             if text[offsets[word - 1][0]].isalnum():
-                tokens[word - 1] += self._comma
+                tokens[word - 1] += self.ids(",")
         return offsets, tokens
-
-    @cached_property
-    def _comma(self) -> tuple[int, ...]:
-        return self.ids(",")

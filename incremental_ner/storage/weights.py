@@ -16,7 +16,7 @@ from incremental_ner.core.errors import IncrementalNERError
 from incremental_ner.core.files import write_errors
 from incremental_ner.methods.base import Method, options_for
 from incremental_ner.methods.capabilities import Nesting, is_nested
-from incremental_ner.methods.reach import Reach
+from incremental_ner.methods.reader import WindowLimits
 from incremental_ner.methods.registry import method_named
 
 from .folder import pending_step, place_step
@@ -61,7 +61,7 @@ def write_step(pending: Path, history: History, method: Method, training: dict[s
         weights=weights,
         training=training,
         files=sorted(path.name for path in pending.iterdir() if path.is_file()),
-        reach=method.reader.reach and asdict(method.reader.reach),  # type: ignore[arg-type]
+        reach=method.reader.limits and asdict(method.reader.limits),  # type: ignore[arg-type]
         date=datetime.now(UTC).isoformat(timespec="seconds"),
     )
     return replace(history, steps=(*history.steps, step))
@@ -91,7 +91,7 @@ def load_files(files: Path, history: History) -> Method:
         if isinstance(error, IncrementalNERError) and not isinstance(error, ValueError):
             raise
         raise ModelError(f"{files} is damaged: {error}. Restore it from a copy.") from error
-    loaded.reader.keep_to(None if step.reach is None else Reach(**step.reach))
+    loaded.reader.keep_to(None if step.reach is None else WindowLimits(**step.reach))
     if step.nested and isinstance(loaded, Nesting):
         loaded.allow_nesting()
     return loaded

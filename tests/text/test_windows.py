@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from incremental_ner import Entity
-from incremental_ner.methods.reach import Reach, Reader
+from incremental_ner.methods.reader import Reader, WindowLimits
 from incremental_ner.methods.tokens import WordTokenizer
 from incremental_ner.text.sentences import list_item_starts, sentence_starts
 from incremental_ner.text.spans import drop_clashes
@@ -82,17 +82,17 @@ def test_sentences_share_a_window_up_to_the_passage_and_only_long_ones_overlap()
     assert [(w.offsets[0][0], w.offsets[-1][1]) for w in windows] == [(0, 9), (9, 12), (12, 30), (30, 62), (46, 70)]
 
 
-def test_the_reach_follows_the_training_texts():
+def test_the_limits_follow_the_training_texts():
     def sentence(tokens):
         return "Ida " * (tokens - 1) + ". "
 
     reader = Reader(WordTokenizer(bert_tokenizer()), 192)
-    assert reader.reach_after([sentence(n) for n in range(2, 22)]) == Reach(passage=0, window=32)
-    assert reader.reach_after([sentence(n) + sentence(2) for n in range(2, 22)]) == Reach(passage=22, window=32)
+    assert reader.limits_after([sentence(n) for n in range(2, 22)]) == WindowLimits(passage=0, window=32)
+    assert reader.limits_after([sentence(n) + sentence(2) for n in range(2, 22)]) == WindowLimits(passage=22, window=32)
     books = ["".join(map(sentence, range(2, 102)))]
-    assert reader.reach_after(books) == Reach(passage=64, window=101)
-    reader.keep_to(Reach(19, 32))
-    assert reader.reach_after(books) == Reach(passage=19, window=101)
+    assert reader.limits_after(books) == WindowLimits(passage=64, window=101)
+    reader.keep_to(WindowLimits(19, 32))
+    assert reader.limits_after(books) == WindowLimits(passage=19, window=101)
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 from incremental_ner.methods.base import Method
 from incremental_ner.methods.targets import Sample
+from incremental_ner.methods.tokens import Tokens
 from incremental_ner.text import Span, Window
 
-Tokens = tuple[int, ...]
 SEPARATORS = (",", ",", ",", ";", " and")
 LIST_TOKENS = 40
 

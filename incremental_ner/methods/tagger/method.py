@@ -27,7 +27,7 @@ from ..backbone import Backbone, repeatable
 from ..capabilities import Candidates
 from ..generative.decoding.greedy import CPU_ENCODER_TOKENS
 from ..kernels import fast_projections
-from ..reach import Reader
+from ..reader import Reader
 from ..targets import Sample, Target, pad_inputs
 from ..tokens import FieldWordTokenizer, NativeWordTokenizer
 from ..tuning import TunedMethod, TuningOptions

@@ -16,7 +16,7 @@ from incremental_ner.text import Distribution, Span, Window
 
 from ...backbone import Backbone
 from ...kernels import fast_projections
-from ...reach import Reader
+from ...reader import Reader
 from ...targets import Sample, Target
 from ...tokens import WordTokenizer
 from ...tuning import TunedMethod, TuningOptions

@@ -17,7 +17,7 @@ from incremental_ner.text import Distribution, Span, Window
 
 from ...backbone import Backbone
 from ...base import MethodOptions
-from ...reach import Reader
+from ...reader import Reader
 from ...targets import Sample, Target
 from ...tokens import MAX_WORD_TOKENS, WordTokenizer
 from ...tuning import adapted, load_adapter, save_adapter

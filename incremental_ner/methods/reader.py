@@ -16,7 +16,7 @@ MAX_PASSAGE_TOKENS = 64
 
 
 @dataclass(frozen=True)
-class Reach:
+class WindowLimits:
     """How much text a model has learned to read at once, in tokens.
 
     A generator stops after about as many entities as its training texts had, so it must be given texts like those.
@@ -37,27 +37,27 @@ class Reader:
 
     def __init__(self, words: WordTokenizer, budget: int, *, fixed: bool = False) -> None:
         self.words, self.budget, self._fixed = words, budget, fixed
-        self.reach: Reach | None = None
+        self.limits: WindowLimits | None = None
 
     @property
     def longest_window(self) -> int:
-        return self.budget if self.reach is None else min(self.budget, self.reach.window)
+        return self.budget if self.limits is None else min(self.budget, self.limits.window)
 
     def windows(self, texts: Sequence[str]) -> list[Window]:
-        windows, reach = [], self.reach
+        windows, limits = [], self.limits
         for number, text in enumerate(texts):
             offsets, tokens = self.words.words(text)
             cuts: dict[str, Any] = {}
-            if reach is not None:
-                breaks = list_item_starts(text, offsets, lines=not reach.multiline)
-                cuts = {"sentences": sentence_starts(text, offsets), "passage": reach.passage, "breaks": breaks}
+            if limits is not None:
+                breaks = list_item_starts(text, offsets, lines=not limits.multiline)
+                cuts = {"sentences": sentence_starts(text, offsets), "passage": limits.passage, "breaks": breaks}
             windows += cut_windows(number, offsets, tokens, budget=self.longest_window, text=text, **cuts)
         return windows
 
-    def keep_to(self, reach: Reach | None) -> None:
-        self.reach = reach
+    def keep_to(self, limits: WindowLimits | None) -> None:
+        self.limits = limits
 
-    def reach_after(self, texts: Sequence[str]) -> Reach | None:
+    def limits_after(self, texts: Sequence[str]) -> WindowLimits | None:
         """With a step that learns from `texts`: passages short enough, and windows long enough, for every step's."""
         if self._fixed:
             return None
@@ -71,8 +71,8 @@ class Reader:
         passage = usual if len(sentences) >= 1.5 * len(texts) else 0
         window = max(_quantile(sentences, 0.99), usual, MIN_WINDOW_TOKENS)
         multiline = 20 * sum("\n" in text.strip() for text in texts) > len(texts)
-        earlier = self.reach or Reach(passage, window)
-        return Reach(min(passage, earlier.passage), max(window, earlier.window), multiline or earlier.multiline)
+        earlier = self.limits or WindowLimits(passage, window)
+        return WindowLimits(min(passage, earlier.passage), max(window, earlier.window), multiline or earlier.multiline)
 
 
 def _quantile(lengths: Sequence[int], share: float) -> int:
