@@ -80,13 +80,14 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
         self._has_teacher = teacher is not None and args.has_teacher
         self._validation = Validation()
         self._mean_length = 0.0
+        self._frozen: list[torch.nn.Module] = []
         self._terms: dict[str, list[Tensor]] = {}
 
     def train(self, *arguments: Any, **keywords: Any) -> Any:
         self.prepare_examples()
         if isinstance(self.method, Layered) and self._has_teacher:
-            for weight in self.method.lower_parameters(self.args.frozen_layers):
-                weight.requires_grad_(False)
+            lower = {weight.requires_grad_(False) for weight in self.method.lower_parameters(self.args.frozen_layers)}
+            self._frozen = [module for module in self.model.modules() if set() < set(module.parameters()) <= lower]
         most = self.args.weight_averaging
         start = trainable_weights(self.model) if most and self._validation.old_labels else None
         with self._precision():
@@ -149,6 +150,8 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
     ) -> Any:
         if not self._own_loss:
             return super().compute_loss(model, inputs, return_outputs, num_items_in_batch)
+        for module in self._frozen:  # They get no dropout, which a Mac's attention is reported to refuse there.
+            module.eval()
         outputs = model(**{name: value for name, value in inputs.items() if name != "supervision"})
         batch = inputs.get("supervision", inputs)
         mean_length = self._mean_length or float((batch["labels"] != IGNORE).sum(-1).float().mean())

@@ -63,3 +63,13 @@ def test_half_of_five_layers_is_the_lowest_two_and_the_embeddings(kind, frozen, 
     assert any(free in name for name in names.values())
     assert [names[w] for w in lower_weights(model, 0.5)] == [n for n in names.values() if n.startswith(tuple(frozen))]
     assert lower_weights(model, 0.1) == []
+
+
+def test_a_frozen_layer_gets_no_dropout(deep, tmp_path):
+    method, modes = start("tagger", deep), set()
+    for number, layer in enumerate(method.model.bert.encoder.layer):
+        layer.attention.self.register_forward_hook(
+            lambda module, *_, number=number: modes.add((number, module.training)) if torch.is_grad_enabled() else None
+        )
+    changed_by_a_step(method, tmp_path)
+    assert modes == {(0, False), (1, True)}
