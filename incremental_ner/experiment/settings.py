@@ -49,7 +49,6 @@ def parse_settings(command_line: Sequence[str]) -> Settings:
         raise SettingsError(f"--baseline {experiment.baseline} has no teacher, so --{clashes[0]} cannot be on.")
     recipe = named_recipe(method, experiment.recipe, types_a_step=protocol.later)
     recipe |= named_recipe(method, experiment.baseline)
-    recipe |= {"list_copies": 0.0, "fit_windows": False, "fit_epochs": False}
     training, by_recipe = (_take(values, IncrementalTrainingArguments) for values in (given, recipe))
     options = options_for(method, {**recipe, **given})
     if inherited := checkpoint_labels(method, backbone, options):

@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 from accelerate.commands.config.config_args import load_config_from_file
 
-from incremental_ner import IncrementalNERError
+from incremental_ner import IncrementalNER, IncrementalNERError
 from incremental_ner.experiment import parse_settings
+from tests.tiny import labelled
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -79,3 +80,20 @@ def test_accelerate_reads_the_example_configs():
     configs = {path.stem: load_config_from_file(str(path)) for path in (EXAMPLES / "accelerate").iterdir()}
     shapes = {name: (config.num_machines, config.num_processes) for name, config in configs.items()}
     assert shapes == {"one_gpu": (1, 1), "several_gpus": (1, 4), "several_machines": (2, 8)}
+
+
+@pytest.mark.parametrize("backbone", ["bart", "t5", "bert"])
+def test_the_script_and_learn_train_with_the_same_arguments(backbone, request, monkeypatch, tmp_path):
+    def stop(*_, arguments, **__):
+        raise InterruptedError(arguments.to_dict())
+
+    monkeypatch.setattr("incremental_ner.learning.run.train_step", stop)
+    folder = request.getfixturevalue(backbone)
+    with pytest.raises(InterruptedError) as learned:
+        IncrementalNER.from_backbone(folder).learn(labelled("city"), dev=labelled("city"))
+    words = [f"--model_name_or_path={folder}", "--dataset=demo", f"--output_dir={tmp_path}", "--seed=0"]
+    script = parse_settings(words).training.to_dict()
+    assert {name for name, value in learned.value.args[0].items() if script[name] != value} == {
+        "output_dir",
+        "data_seed",
+    }
