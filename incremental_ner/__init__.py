@@ -1,66 +1,18 @@
 """Teach a named-entity model new entity types, one step at a time, without its old training data.
 
-These names are the public interface. Importing them registers the model classes with peft and transformers.
+The public names are in `__init__.pyi`, and each is loaded when it is asked for. The model classes and the pipeline
+register themselves as soon as transformers and peft are imported, before this package or after it.
 """
 
-import sys
-from pathlib import Path
+from importlib import import_module
+from importlib.metadata import version
 
-from .core import Document, Entity
-from .core.errors import IncrementalNERError, StepRefusedError
-from .formats import read_documents
-from .formats.rows import documents_from_dataset
-from .formats.summary import inspect_documents
-from .formats.writing import write_documents
-from .methods.backbone import Backbone
-from .storage.timeline import read_history, rollback
-from .text import Span, Window
+import lazy_loader
+from wrapt import register_post_import_hook
 
-# These take seconds to import. The command fetches them when it needs a model, so that `inspect` answers at once.
-if Path(sys.argv[0] if sys.argv else "").name not in ("incremental-ner", "incremental-ner.exe"):
-    from .experiment.protocols.builders import ConllStepsBuilder, DatasetDictStepsBuilder
-    from .integrations.metric import IncrementalNERMetric
-    from .integrations.pipeline import register_pipeline
-    from .learning.arguments import IncrementalTrainingArguments
-    from .learning.trainer import IncrementalSeq2SeqTrainer
-    from .methods.base import Method, MethodOptions
-    from .methods.generative.pointer.config import PointerBartConfig
-    from .methods.generative.pointer.modeling import PointerBartForEntityTriplets
-    from .methods.generative.prefix.config import DynamicPrefixConfig
-    from .methods.registry import register_method
-    from .methods.targets import Sample, Target
-    from .recognizer import IncrementalNER
-    from .report.page import write_report
+__version__ = version("incremental-ner")
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
-    register_pipeline()
-
-__all__ = [
-    "Backbone",
-    "ConllStepsBuilder",
-    "DatasetDictStepsBuilder",
-    "Document",
-    "DynamicPrefixConfig",
-    "Entity",
-    "IncrementalNER",
-    "IncrementalNERError",
-    "IncrementalNERMetric",
-    "IncrementalSeq2SeqTrainer",
-    "IncrementalTrainingArguments",
-    "Method",
-    "MethodOptions",
-    "PointerBartConfig",
-    "PointerBartForEntityTriplets",
-    "Sample",
-    "Span",
-    "StepRefusedError",
-    "Target",
-    "Window",
-    "documents_from_dataset",
-    "inspect_documents",
-    "read_documents",
-    "read_history",
-    "register_method",
-    "rollback",
-    "write_documents",
-    "write_report",
-]
+register_post_import_hook(lambda _: import_module(".methods.generative.pointer", __name__), "transformers")
+register_post_import_hook(lambda _: import_module(".integrations.pipeline", __name__), "transformers")
+register_post_import_hook(lambda _: import_module(".methods.generative.prefix", __name__), "peft")

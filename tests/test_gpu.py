@@ -28,3 +28,12 @@ def test_steps_learned_on_a_gpu_predict_the_same_on_a_cpu(kind, dtype, tmp_path)
     )
     assert any(on_cpu)
     assert on_gpu == on_cpu
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
+def test_a_step_on_the_second_gpu_leaves_the_first_alone(kind):
+    name, backbone, options = kind
+    torch.cuda.reset_peak_memory_stats(0)
+    idle = torch.cuda.memory_allocated(0)
+    IncrementalNER.from_backbone(backbone, method=name, device="cuda:1", **options).learn(labelled("city"), epochs=1)
+    assert torch.cuda.max_memory_allocated(0) == idle

@@ -62,8 +62,6 @@ def learn(
     reading: Reading,
 ) -> None:
     """Learn one step. The same command again resumes it, and does not train a finished one again."""
-    if o.process_count() > 1:
-        raise SettingsError("learn runs in one process, on all visible GPUs. Start it without accelerate launch.")
     documents = [document for path in data for document in o.read(path, reading)]
     settings: dict[str, Any] = {
         "labels": o.names(labels),

@@ -1,6 +1,5 @@
 """The flags that several commands share."""
 
-import os
 from collections.abc import Callable
 from dataclasses import replace
 from inspect import Signature, signature
@@ -132,8 +131,3 @@ def recognizer() -> "type[IncrementalNER]":
     from incremental_ner.recognizer import IncrementalNER
 
     return IncrementalNER
-
-
-def process_count() -> int:
-    """How many processes `accelerate launch` has started."""
-    return int(os.environ.get("WORLD_SIZE", 1))

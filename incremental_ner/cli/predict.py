@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 from incremental_ner.core import SettingsError
 from incremental_ner.core.files import whole_file
-from incremental_ner.core.settings import check_min_score
+from incremental_ner.core.settings import check_min_score, process_count
 from incremental_ner.formats.source import STANDARD_INPUT, Reading
 from incremental_ner.formats.texts import Record, texts_in
 from incremental_ner.formats.writing import json_line
@@ -60,7 +60,7 @@ def predict(
 
     from .processes import Processes, tag_records
 
-    processes = Processes.launched(o.process_count(), device)
+    processes = Processes.launched(process_count(), device)
     ner = o.open_model(
         model,
         step=step,
@@ -94,6 +94,6 @@ def _checked_size(data: Path, reading: Reading) -> int | None:
     """Read a file through once, so that a bad line stops the command before the work and not in its last hour."""
     if data != STANDARD_INPUT and not data.is_fifo():
         return sum(len(text) for _, text in texts_in(data, replace(reading)))
-    if o.process_count() > 1:
+    if process_count() > 1:
         raise SettingsError("Several processes cannot share a pipe. Give a file.")
     return None

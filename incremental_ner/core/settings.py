@@ -1,6 +1,7 @@
 """Settings that come from Python have had no parser to check their types."""
 
 import math
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import field
 from numbers import Integral, Real
@@ -51,3 +52,8 @@ def check_min_score(min_score: float) -> None:
 def check_max_forgetting(max_forgetting: float | None) -> None:
     if max_forgetting is not None and not (isinstance(max_forgetting, Real) and 0 <= max_forgetting <= 1):
         raise SettingsError(f"max_forgetting is {max_forgetting!r}, but is a share from 0 to 1: 0.05 allows 5 points.")
+
+
+def process_count() -> int:
+    """How many processes `accelerate launch` has started."""
+    return int(os.environ.get("WORLD_SIZE", 1))

@@ -1,15 +1,14 @@
-"""`transformers.pipeline("incremental-ner", model=...)`."""
+"""`transformers.pipeline("incremental-ner", model=...)`. It is registered on import, which must load no method."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import torch
 from transformers import AutoConfig, Pipeline, PreTrainedConfig
 from transformers.pipelines import PIPELINE_REGISTRY
 
+import incremental_ner
 from incremental_ner.core import Entity
-from incremental_ner.recognizer import IncrementalNER
-from incremental_ner.storage.history import CONFIG
 
 _LOADING = ("step", "backbone", "revision", "token", "cache_dir", "local_files_only")
 
@@ -17,27 +16,26 @@ _LOADING = ("step", "backbone", "revision", "token", "cache_dir", "local_files_o
 class IncrementalNERConfig(PreTrainedConfig):
     """The config.json at a model's root, by which `pipeline` finds its way here."""
 
-    model_type = CONFIG["model_type"]
+    model_type = "incremental-ner"
 
 
 class PipelineModel:
     """What a pipeline takes for its model. It is loaded on the CPU, for the pipeline to move."""
 
-    def __init__(self, ner: IncrementalNER) -> None:
+    def __init__(self, ner: "incremental_ner.IncrementalNER") -> None:
         self.ner, self.config = ner, IncrementalNERConfig()
 
     @classmethod
-    def from_pretrained(cls, name: str, *, dtype: Any = None, **keywords: Any) -> "PipelineModel":
-        loading = {key: value for key, value in keywords.items() if key in _LOADING}
-        return cls(
-            IncrementalNER.from_pretrained(name, device="cpu", dtype=None if dtype == "auto" else dtype, **loading)
-        )
+    def from_pretrained(cls, name: str, *, dtype: Any = None, **keywords: Any) -> Self:
+        loading = {key: keywords[key] for key in _LOADING if key in keywords}
+        loading |= {"device": "cpu", "dtype": None if dtype == "auto" else dtype}
+        return cls(incremental_ner.IncrementalNER.from_pretrained(name, **loading))
 
     @property
     def device(self) -> torch.device:
         return self.ner.device
 
-    def to(self, device: torch.device) -> "PipelineModel":
+    def to(self, device: torch.device) -> Self:
         self.ner.to(device)
         return self
 
@@ -72,8 +70,5 @@ class IncrementalNERPipeline(Pipeline):
         return [{names.get(key, key): value for key, value in entity.to_dict().items()} for entity in entities]
 
 
-def register_pipeline() -> None:
-    AutoConfig.register(IncrementalNERConfig.model_type, IncrementalNERConfig)
-    PIPELINE_REGISTRY.register_pipeline(
-        "incremental-ner", pipeline_class=IncrementalNERPipeline, pt_model=PipelineModel, type="text"
-    )
+AutoConfig.register(IncrementalNERConfig.model_type, IncrementalNERConfig)
+PIPELINE_REGISTRY.register_pipeline("incremental-ner", IncrementalNERPipeline, pt_model=PipelineModel, type="text")

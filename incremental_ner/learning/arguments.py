@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Self
 
+import torch
 from transformers import Seq2SeqTrainingArguments
 
 from incremental_ner.core import SettingsError
@@ -103,6 +104,13 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
             logger.warning("The best checkpoint is chosen by overall_f1: a loss on dev would punish old types.")
             self.metric_for_best_model, self.greater_is_better = "overall_f1", True
         self.remove_unused_columns = False
+        self._n_gpu = min(self.n_gpu, 1)  # `DataParallel` breaks adapters, and skips mixed precision.
+
+    def pin_to(self, device: torch.device) -> None:
+        """Train on this accelerator alone. transformers would take the first, and size batches for all."""
+        if device.index is not None and self.world_size == 1:
+            self._setup_devices, self.distributed_state.device, self._n_gpu = device, device, 1
+            torch.accelerator.set_device_index(device.index)
 
     @property
     def has_teacher(self) -> bool:

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from incremental_ner.core import DataError, Document, SettingsError, labels_in
-from incremental_ner.core.settings import check_max_forgetting, check_seed, plain_numbers
+from incremental_ner.core.settings import check_max_forgetting, check_seed, plain_numbers, process_count
 from incremental_ner.formats.rows import as_documents
 from incremental_ner.text.words import on_word_boundaries
 
@@ -41,6 +41,11 @@ class Request:
         check: Iterable[str | Document] | None = None,
         **settings: Any,
     ) -> "Request":
+        if process_count() > 1:
+            raise SettingsError(
+                "learn runs in one process, on one device. Start it without accelerate launch, or train on several "
+                "with IncrementalSeq2SeqTrainer or run_cner.py."
+            )
         settings = plain_numbers(settings)
         check_max_forgetting(settings.get("max_forgetting"))
         check_seed(settings["seed"])

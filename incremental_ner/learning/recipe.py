@@ -68,7 +68,9 @@ def training_arguments(
     values |= {**(_WITH_DEV if has_dev else {}), **(recipe or {}), **(_schedule(given) if has_dev else {})}
     values |= {"fit_epochs": False} if "num_train_epochs" in given else {}
     values |= {"bf16": False} if given.get("fp16") else {}
-    return IncrementalTrainingArguments.from_values({**values, **given})
+    arguments = IncrementalTrainingArguments.from_values({**values, **given})
+    arguments.pin_to(device)
+    return arguments
 
 
 def fitted_epochs(arguments: IncrementalTrainingArguments, windows: int) -> float:

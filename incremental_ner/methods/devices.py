@@ -16,7 +16,12 @@ def choose_device(device: str | torch.device | None = None) -> torch.device:
         raise SettingsError(f"There is no device called {device!r}. Examples are cpu, cuda and cuda:1.") from None
     if chosen.type != "cpu" and (accelerator is None or chosen.type != accelerator.type):
         raise SettingsError(f"torch finds no {chosen.type} device here. Leave device out to use what there is.")
-    return chosen
+    if chosen.type in ("cpu", "mps"):
+        return torch.device(chosen.type)
+    index = torch.accelerator.current_device_index() if chosen.index is None else chosen.index
+    if index >= (count := torch.accelerator.device_count()):
+        raise SettingsError(f"There is no {chosen}: the last that torch sees is {chosen.type}:{count - 1}.")
+    return torch.device(chosen.type, index)
 
 
 def choose_dtype(dtype: str | torch.dtype) -> torch.dtype:

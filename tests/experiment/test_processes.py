@@ -1,6 +1,7 @@
 """examples/run_cner.py, launched for real."""
 
 import json
+import os
 import shutil
 import signal
 import socket
@@ -32,7 +33,9 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 
 
 def python(*words):
-    return subprocess.run([sys.executable, *map(str, words)], capture_output=True, text=True, timeout=900)
+    """With no GPU in sight, or the launcher would want one for each process."""
+    hidden = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+    return subprocess.run([sys.executable, *map(str, words)], capture_output=True, text=True, timeout=900, env=hidden)
 
 
 def step_ids(output):

@@ -85,15 +85,13 @@ def test_accelerate_reads_the_example_configs():
 @pytest.mark.parametrize("backbone", ["bart", "t5", "bert"])
 def test_the_script_and_learn_train_with_the_same_arguments(backbone, request, monkeypatch, tmp_path):
     def stop(*_, arguments, **__):
-        raise InterruptedError(arguments.to_dict())
+        raise LookupError(arguments.to_dict())
 
     monkeypatch.setattr("incremental_ner.learning.run.train_step", stop)
     folder = request.getfixturevalue(backbone)
-    with pytest.raises(InterruptedError) as learned:
+    with pytest.raises(LookupError) as learned:
         IncrementalNER.from_backbone(folder).learn(labelled("city"), dev=labelled("city"))
     words = [f"--model_name_or_path={folder}", "--dataset=demo", f"--output_dir={tmp_path}", "--seed=0"]
     script = parse_settings(words).training.to_dict()
-    assert {name for name, value in learned.value.args[0].items() if script[name] != value} == {
-        "output_dir",
-        "data_seed",
-    }
+    differing = {name for name, value in learned.value.args[0].items() if script[name] != value}
+    assert differing == {"output_dir", "data_seed"}

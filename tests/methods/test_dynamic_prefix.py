@@ -158,3 +158,13 @@ def test_the_stock_trainer_teaches_it_a_task_that_is_not_ner(backbone, tmp_path)
     before = trainer.evaluate()["eval_loss"]
     trainer.train()
     assert trainer.evaluate()["eval_loss"] < 0.6 * before
+
+
+def test_transformers_own_adapter_loading_fails_and_names_a_way_that_works(t5, tmp_path):
+    model = get_peft_model(AutoModelForSeq2SeqLM.from_pretrained(t5), DynamicPrefixConfig(task_type="SEQ_2_SEQ_LM"))
+    model.save_pretrained(tmp_path)
+    for load in (AutoModelForSeq2SeqLM.from_pretrained, AutoModelForSeq2SeqLM.from_pretrained(t5).load_adapter):
+        with pytest.raises(IncrementalNERError, match="AutoPeftModelForSeq2SeqLM"):
+            load(str(tmp_path))
+    inputs = dict.fromkeys(["input_ids", "decoder_input_ids"], torch.tensor([[5, 6]]))
+    assert torch.equal(AutoPeftModelForSeq2SeqLM.from_pretrained(tmp_path)(**inputs).logits, model(**inputs).logits)

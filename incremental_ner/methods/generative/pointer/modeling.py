@@ -7,9 +7,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from transformers import (
-    AutoConfig,
-    AutoModel,
-    AutoModelForSeq2SeqLM,
     BartModel,
     BartPreTrainedModel,
     GenerationConfig,
@@ -209,8 +206,3 @@ def _plain_generation_config(config: PointerBartConfig) -> GenerationConfig:
         max_length=config.max_position_embeddings,
         entity_triplets=True,
     )
-
-
-AutoConfig.register(PointerBartConfig.model_type, PointerBartConfig)
-AutoModel.register(PointerBartConfig, PointerBartForEntityTriplets)
-AutoModelForSeq2SeqLM.register(PointerBartConfig, PointerBartForEntityTriplets)

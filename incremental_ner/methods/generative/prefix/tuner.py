@@ -32,6 +32,14 @@ class DynamicPrefixModel(BaseTuner):
     prefix = "dynamic_prefix_"
     tuner_layer_cls = DynamicPrefixLayer
 
+    def __init__(self, model: nn.Module, peft_config: Any, *arguments: Any, **keywords: Any) -> None:
+        if not isinstance(peft_config, dict):  # Only `PeftModel` gives one, and only it converts the saved tensors.
+            raise ModelError(
+                "transformers' own adapter loading would leave dynamic prefixes random. Open them with "
+                "PeftModel.from_pretrained(base, folder) or AutoPeftModelForSeq2SeqLM, or add some with get_peft_model."
+            )
+        super().__init__(model, peft_config, *arguments, **keywords)
+
     def add_prefix_block(self, length: int | None = None) -> None:
         """Freeze the active adapter's blocks and append one to train, by default as long as the last."""
         adapter = self.active_adapters[0]

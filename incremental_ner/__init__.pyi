@@ -1,0 +1,30 @@
+from .core import Document as Document
+from .core import Entity as Entity
+from .core.errors import IncrementalNERError as IncrementalNERError
+from .core.errors import StepRefusedError as StepRefusedError
+from .experiment.protocols.builders import ConllStepsBuilder as ConllStepsBuilder
+from .experiment.protocols.builders import DatasetDictStepsBuilder as DatasetDictStepsBuilder
+from .formats import read_documents as read_documents
+from .formats.rows import documents_from_dataset as documents_from_dataset
+from .formats.summary import inspect_documents as inspect_documents
+from .formats.writing import write_documents as write_documents
+from .integrations.metric import IncrementalNERMetric as IncrementalNERMetric
+from .learning.arguments import IncrementalTrainingArguments as IncrementalTrainingArguments
+from .learning.trainer import IncrementalSeq2SeqTrainer as IncrementalSeq2SeqTrainer
+from .methods.backbone import Backbone as Backbone
+from .methods.base import MethodOptions as MethodOptions
+from .methods.generative.pointer import PointerBartConfig as PointerBartConfig
+from .methods.generative.pointer import PointerBartForEntityTriplets as PointerBartForEntityTriplets
+from .methods.generative.prefix.config import DynamicPrefixConfig as DynamicPrefixConfig
+from .methods.registry import Method as Method
+from .methods.registry import register_method as register_method
+from .methods.targets import Sample as Sample
+from .methods.targets import Target as Target
+from .recognizer import IncrementalNER as IncrementalNER
+from .report.page import write_report as write_report
+from .storage.timeline import read_history as read_history
+from .storage.timeline import rollback as rollback
+from .text import Span as Span
+from .text import Window as Window
+
+__version__: str
