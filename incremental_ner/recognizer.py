@@ -169,13 +169,12 @@ class IncrementalNER:
             seed=seed,
             training=training,
         )
-        self._adopt()
         if save_to is None:
+            self._adopt()
             return self._learn(Plan.of(request, known=self.labels), self._scratch(), resumable=False)
-        folder = Path(save_to).absolute()
-        with writing_to(folder):
-            there = history_in(folder)
-            if there is not None and (done := there.step_for(request.id)) and self._leads_to(there):
+        with writing_to(folder := Path(save_to).absolute()):
+            self._adopt(there := history_in(folder), folder)
+            if there is not None and (done := there.step_for(request.id)) and self._history.leads_to(there):
                 finished = replace(there.until(done.step), backbone=self._history.backbone)
                 result = finished_result(request, folder, finished, self._device, self._dtype)
                 if done.step > len(self._history.steps):
@@ -219,9 +218,9 @@ class IncrementalNER:
 
     def save_pretrained(self, folder: str | Path) -> None:
         """Write every step that the folder lacks. A folder with other steps in it is refused."""
-        self._adopt()
-        with writing_to(Path(folder)):
-            copy_steps(self._origins, Path(folder), self._history)
+        with writing_to(path := Path(folder).absolute()):
+            self._adopt(history_in(path), path)
+            copy_steps(self._origins, path, self._history)
 
     def export(self, folder: str | Path) -> None:
         """Write this step for deployment, into a new folder that needs no other and no network.
@@ -259,24 +258,24 @@ class IncrementalNER:
         self._unsaved = self._unsaved or ScratchFolder()
         return self._unsaved
 
-    def _adopt(self) -> None:
-        """Write a checkpoint's own types as step 1. That waits until now, because prediction needs no files."""
+    def _adopt(self, there: History | None = None, folder: Path = Path()) -> None:
+        """Write a checkpoint's own types as step 1. That waits until now, because prediction needs no files.
+
+        The same step 1 may be `there` under another id, since its files name the versions that wrote them.
+        """
         if self.labels and not self._history.steps:
             self._history = add_step(self._scratch().path, self._history, self._as_saved(), {"inherited": True})
             self._origins = [self._scratch()]
+        mine, theirs = self._history.steps, there.steps[:1] if there and self._history.has_options_of(there) else ()
+        alike = [(s.labels, s.weights) for s in mine] == [(s.labels, s.weights) for s in theirs]
+        if alike and mine and mine[0].training.get("inherited") and mine[0].id != theirs[0].id:
+            self._history, self._origins = replace(self._history, steps=theirs), [ModelFolder(folder)]
 
     def _open(self, history: History, origin: Origin) -> None:
-        method = load_last_step(origin.fetch(history.steps[-1]) if history.steps else Path(), history)
+        method = load_last_step(origin, history)
         self._exact = method.prepare_for_prediction(self._device, self._dtype)
         self._history, self._method, self._origins = history, method, [origin] * len(history.steps)
 
     def _as_saved(self) -> Method:
         """If need be a fresh copy, so that rounding or merging for prediction never reaches the next step."""
-        if self._exact:
-            return self._method
-        steps = self._history.steps
-        return load_last_step(self._origins[-1].fetch(steps[-1]) if steps else Path(), self._history)
-
-    def _leads_to(self, other: History) -> bool:
-        mine = self._history
-        return other.shared_steps(mine) == len(mine.steps) if mine.steps else other.until(0) == mine
+        return self._method if self._exact else load_last_step([Path(), *self._origins][-1], self._history)

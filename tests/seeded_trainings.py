@@ -22,7 +22,7 @@ def show(name, model):
         files = sorted((model / f"step-{step['step']}").glob("*.safetensors"))
         digest = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
         facts = [step["training"].get(key) for key in ("updates", "offsets", "pseudo_entities", "lost_entities")]
-        print(name, step["step"], digest, step["nested"], step["reach"], *facts, flush=True)
+        print(name, step["step"], digest, step["nested"], step["window_limits"], *facts, flush=True)
 
 
 def tangled(document):

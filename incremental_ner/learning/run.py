@@ -51,12 +51,12 @@ class Learner:
                     history, log = self._write_trained(plan, checkpoints, pending, resumable=resumable)
                 else:
                     copy_files(refused[0] / refused[1].folder_name, refused[1], pending)
-                    history, log = replace(self.history, steps=(*self.history.steps, refused[1])), []
+                    history, log = self.history.followed_by(refused[1]), []
                 method = load_files(pending, history)
                 exact = method.prepare_for_prediction(self.device, self.dtype)
                 facts, examples = check.after(method)
                 step = replace(history.steps[-1], **facts, taught=plan.labels, request=plan.request.id)
-                history = replace(history, steps=(*self.history.steps, step))
+                history = self.history.followed_by(step)
                 if step.check and step.check["refused"]:
                     place = refuse_step(folder, pending, history)
                 else:

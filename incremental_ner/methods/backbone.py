@@ -3,6 +3,7 @@
 transformers is imported only to load one, so that a model's history can be read without waiting for it.
 """
 
+import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -80,7 +81,7 @@ class Backbone:
                 f"{self.name} has no weight called {needed[0]}, which {type(model).__name__} needs. It may come "
                 "from a class of its authors' own. Rename its weights to that class's, and save it again."
             )
-        model.backbone_revision = self.revision
+        model.backbone_revision, model.backbone_hash = self.revision, _hash_of_weights(model.base_model)
         return in_own_memory(model)
 
     def load(self, loader: Any, **keywords: Any) -> Any:
@@ -91,6 +92,12 @@ class Backbone:
                 f"The backbone {self.name!r} cannot be loaded. Give a model's folder or its Hub id. "
                 f"transformers says: {str(error).partition(chr(10))[0]}"
             ) from error
+
+
+def _hash_of_weights(model: Any) -> str:
+    """It depends on neither the weights' names nor their file, so a copy that was saved anew has the same."""
+    weights = (weight.detach().contiguous() for name, weight in model.named_parameters() if "pooler" not in name)
+    return hashlib.sha256(b"".join(sorted({hashlib.sha256(weight.numpy()).digest() for weight in weights}))).hexdigest()
 
 
 def in_own_memory(model: Any) -> Any:

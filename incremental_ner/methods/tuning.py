@@ -1,6 +1,7 @@
 """Tuning a backbone, fully or through an adapter."""
 
 import copy
+import json
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,11 +12,14 @@ import torch
 from peft import LoraConfig, PeftConfig, PeftModel, get_peft_model
 from transformers import AutoTokenizer, PreTrainedTokenizerBase
 
-from incremental_ner.core import ModelError
+from incremental_ner.core import ModelError, option
+from incremental_ner.core.files import write_json
 from incremental_ner.core.settings import setting
 
 from .backbone import Backbone, in_own_memory
 from .base import Method, MethodOptions
+
+_BACKBONE = "backbone.json"
 
 
 @dataclass(frozen=True)
@@ -93,16 +97,24 @@ def adapted(model: Any, config: PeftConfig) -> PeftModel:
 
 
 def save_adapter(model: PeftModel, folder: Path) -> None:
+    if isinstance(layers := model.active_peft_config.target_modules, set):  # Its order would change the step's id.
+        model.active_peft_config.target_modules = sorted(layers)
     model.save_pretrained(str(folder), save_embedding_layers=False)
     (folder / "README.md").unlink()  # peft's blank model card
+    if hasattr(model, "backbone_hash"):
+        write_json(folder / _BACKBONE, {"sha256": model.backbone_hash})
 
 
 def load_adapter(base: Any, folder: Path) -> PeftModel:
-    # Without this file peft would unpickle adapter_model.bin.
-    (folder / "adapter_model.safetensors").stat()
+    """A step that does not say what its backbone was, as in formats 1 and 2, takes any that fits."""
+    (folder / "adapter_model.safetensors").stat()  # Without this file peft would unpickle adapter_model.bin.
+    other = ModelError(
+        f"{folder} was trained on other weights than {base.name_or_path} now has. Put the original backbone back, or "
+        f"say where a copy of it is with {option('backbone', 'FOLDER')}."
+    )
+    if (record := folder / _BACKBONE).exists() and json.loads(record.read_bytes())["sha256"] != base.backbone_hash:
+        raise other
     try:
         return PeftModel.from_pretrained(base, str(folder), torch_device="cpu", strict_adapter_check="error")
     except RuntimeError as error:
-        raise ModelError(
-            f"{folder} does not fit {base.name_or_path}. Give the backbone that it was trained on."
-        ) from error
+        raise other from error

@@ -15,7 +15,7 @@ from incremental_ner.methods.registry import method_named
 
 from .folder import Origin, copy_steps
 from .history import OWN_BACKBONE, History
-from .weights import without_progress_bars
+from .weights import readable, without_progress_bars
 
 _CONFIGS_AND_VOCABULARIES = (".json", ".txt", ".model")
 
@@ -35,8 +35,7 @@ def export(origins: Sequence[Origin], history: History, exact: Callable[[], Any]
                 exact().export(pending)
             else:
                 _with_backbone(origins, history, pending)
-            for file in pending.glob("*.safetensors"):  # safetensors lets only the owner read.
-                file.chmod(pending.stat().st_mode & 0o666)
+            readable(pending)
             pending.replace(output)
 
 
@@ -47,10 +46,8 @@ def check_new_folder(output: Path) -> None:
 
 def _with_backbone(origins: Sequence[Origin], history: History, folder: Path) -> None:
     """A model folder with every step's record, the last one's weights, and the backbone if those are an adapter."""
-    earlier = (replace(step, weights={}, files=[]) for step in history.steps[:-1])
-    history = replace(history, steps=(*earlier, history.steps[-1]))
-    copy_steps(origins, folder, history)
-    if not any(name.startswith("adapter") for name in history.steps[-1].weights):
+    copy_steps(origins, folder, history := history.without_earlier_files())
+    if not history.steps[-1].is_adapter:
         return
     source, inside = history.backbone.folder(), folder / OWN_BACKBONE
     weights = [*source.glob("*.safetensors")] or [*source.glob("pytorch_model*.bin")]

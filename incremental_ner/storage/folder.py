@@ -3,15 +3,16 @@
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from filecmp import cmpfiles
 from pathlib import Path
 from typing import Protocol
 
 from incremental_ner.core import ModelError
-from incremental_ner.core.files import flush_to_disk, write_errors, write_json, write_text
+from incremental_ner.core.files import flush_to_disk, write_errors, write_text
 
 from .card import CARD, card_text
-from .history import CONFIG, MANIFEST, SET_ASIDE, History, Step, set_aside_from
+from .history import MANIFEST, SET_ASIDE, History, Step, set_aside_from
 from .integrity import verify
 
 
@@ -68,21 +69,23 @@ def check_not_set_aside(folder: Path) -> None:
 
 def copy_steps(origins: Sequence[Origin], target: Path, history: History) -> None:
     """Add to `target`, which the caller has locked, the steps that it lacks. No step is ever replaced."""
+
+    def differs(origin: Origin, step: Step) -> bool:
+        """The id of a step of format 1 or 2 leaves out its configs."""
+        names, folder = [name for name, digest in step.files.items() if digest is None], step.folder_name
+        return bool(names and cmpfiles(origin.fetch(step) / folder, target / folder, names, shallow=False)[1])
+
     there = history_in(target) or history.until(0)
-    if there.shared_steps(history) < len(there.steps):
+    if there.shared_steps(history) < len(there.steps) or any(map(differs, origins, history.steps[: len(there.steps)])):
         raise ModelError(f"{target} holds steps that this model lacks, which would be lost. Choose another folder.")
     if origins and not (target / CARD).exists():
         write_text(target / CARD, card_text(history, name=target.resolve().name, around=origins[-1].card()))
     list_steps(target, history.until(len(there.steps)))
     for origin, step in list(zip(origins, history.steps, strict=True))[len(there.steps) :]:
         with pending_step(target) as pending:
-            if step.weights:
+            if step.files:
                 copy_files(origin.fetch(step) / step.folder_name, step, pending)
             place_step(target, pending, history.until(step.step))
-
-
-def file_names(folder: Path, step: Step) -> list[str]:
-    return step.files or sorted(path.name for path in folder.iterdir() if path.is_file() and path.name[0] != ".")
 
 
 @contextmanager
@@ -109,7 +112,7 @@ def place_step(folder: Path, pending: Path, history: History) -> None:
             if file.is_file():
                 flush_to_disk(file)
         shutil.rmtree(folder / step.folder_name, ignore_errors=True)  # Left by a kill before the step was listed.
-        if step.weights:
+        if step.files:
             pending.rename(folder / step.folder_name)
     list_steps(folder, history)
 
@@ -118,7 +121,6 @@ def list_steps(folder: Path, history: History) -> None:
     """The manifest makes the change. It comes last, so that a write that fails has changed no step."""
     if not (folder / MANIFEST).exists():
         history.until(0).write(folder)
-    write_json(folder / "config.json", CONFIG)
     write_text(folder / CARD, card_text(history, name=folder.resolve().name, around=ModelFolder(folder).card()))
     history.write(folder)
 
@@ -137,7 +139,6 @@ def refuse_step(folder: Path, pending: Path, history: History) -> Path:
         if not (there := place / history.steps[-1].folder_name).exists():
             place.mkdir(parents=True, exist_ok=True)
             pending.rename(there)
-    write_json(place / "config.json", CONFIG)
     history.write(place)
     return place
 
@@ -155,7 +156,7 @@ def refused_before(folder: Path, history: History, request: str) -> tuple[Path, 
 def copy_files(source: Path, step: Step, target: Path) -> None:
     verify(source, step)
     with write_errors(target.parent, OSError):
-        for name in file_names(source, step):
+        for name in step.files:
             shutil.copyfile(source / name, target / name)
 
 
@@ -172,11 +173,8 @@ def finish_setting_aside(folder: Path) -> None:
             here.rename(there)
 
 
-def discard_earlier_weights(folder: Path, history: History) -> History:
-    """Keep every step's record, but only the last one's weights."""
-    earlier = [replace(step, weights={}, files=[]) for step in history.steps[:-1]]
-    history = replace(history, steps=(*earlier, *history.steps[-1:]))
-    history.write(folder)
-    for step in earlier:
+def discard_earlier_weights(folder: Path, history: History) -> None:
+    """Keep every step's record, but only the last one's files."""
+    history.without_earlier_files().write(folder)
+    for step in history.steps[:-1]:
         shutil.rmtree(folder / step.folder_name, ignore_errors=True)
-    return history

@@ -3,15 +3,18 @@
 import json
 import os
 import re
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Any, get_args, get_origin
 
 from incremental_ner.core import ModelError
 from incremental_ner.core.files import write_json
 from incremental_ner.methods.backbone import Backbone
 
-FORMAT_VERSION = 2
+from .migrations import migrated
+
+FORMAT_VERSION = 3
 MANIFEST = "incremental_ner.json"
 SET_ASIDE = "set-aside"
 UNFINISHED = ".unfinished"
@@ -22,17 +25,16 @@ PLAIN_NAME = re.compile(r"\w[\w.-]*")
 
 @dataclass(frozen=True)
 class Step:
-    """docs/format.md says what each field holds. Those with a default are absent in format 1."""
+    """docs/format.md says what each field holds."""
 
     step: int
     id: str
     parent: str | None
     labels: list[str]
     nested: bool
-    weights: dict[str, str]
+    files: dict[str, str | None]
     training: dict[str, Any] = field(default_factory=dict)
-    files: list[str] = field(default_factory=list)
-    reach: dict[str, Any] | None = None
+    window_limits: dict[str, Any] | None = None
     taught: list[str] | None = None
     scores: dict[str, Any] | None = None
     retention: dict[str, float | None] = field(default_factory=dict)
@@ -43,6 +45,14 @@ class Step:
     @property
     def folder_name(self) -> str:
         return f"step-{self.step:d}"
+
+    @property
+    def weights(self) -> dict[str, str | None]:
+        return {name: digest for name, digest in self.files.items() if name.endswith(".safetensors")}
+
+    @property
+    def is_adapter(self) -> bool:
+        return "adapter_model.safetensors" in self.files
 
     def summary(self) -> dict[str, Any]:
         """What `learn` returned."""
@@ -64,6 +74,12 @@ class History:
     def until(self, step: int | None) -> "History":
         return replace(self, steps=self.steps[:step])
 
+    def followed_by(self, step: Step) -> "History":
+        return replace(self, steps=(*self.steps, step))
+
+    def without_earlier_files(self) -> "History":
+        return replace(self, steps=(*(replace(step, files={}) for step in self.steps[:-1]), *self.steps[-1:]))
+
     def at(self, step: int | None, *, name: object) -> "History":
         """As `until`, for a step that a user asks of the model `name`."""
         if not self.steps:
@@ -75,6 +91,15 @@ class History:
     def shared_steps(self, other: "History") -> int:
         """How many steps the two have in common. An id depends on its parent's, so they are the first ones."""
         return sum(mine.id == theirs.id for mine, theirs in zip(self.steps, other.steps, strict=False))
+
+    def has_options_of(self, other: "History") -> bool:
+        """An older release may have saved fewer."""
+        return self.method == other.method and other.options.items() <= self.options.items()
+
+    def leads_to(self, other: "History") -> bool:
+        if self.steps:
+            return self.shared_steps(other) == len(self.steps)
+        return self.backbone == other.backbone and self.has_options_of(other)
 
     def step_for(self, request: str) -> Step | None:
         return next((step for step in self.steps if step.request == request), None)
@@ -93,26 +118,23 @@ class History:
         """A backbone inside the folder is named so that the folder can move."""
         inside = self.backbone.name == _own_backbone(folder)
         write_json(folder / MANIFEST, self.to_dict() | ({"backbone": OWN_BACKBONE} if inside else {}))
+        if not (folder / "config.json").exists():
+            write_json(folder / "config.json", CONFIG)
 
     @classmethod
     def read(cls, folder: Path) -> "History":
         path = folder / MANIFEST
         try:
-            manifest = json.loads(path.read_bytes())
+            manifest = migrated(json.loads(path.read_bytes()), folder)
             if manifest["format_version"] > FORMAT_VERSION:
                 raise ModelError(
                     f"{path} has format version {manifest['format_version']}, but this release reads up to "
                     f"{FORMAT_VERSION}. Upgrade incremental-ner."
                 )
+            name = _own_backbone(folder) if manifest["backbone"] == OWN_BACKBONE else manifest["backbone"]
             steps = tuple(Step(**step) for step in manifest["steps"])
-            backbone = Backbone(manifest["backbone"], manifest["backbone_revision"])
-            if backbone.name == OWN_BACKBONE:
-                backbone = Backbone(_own_backbone(folder))
-            history = cls(manifest["method"], backbone, manifest["options"], steps)
-            parents = [None, *(step.id for step in steps)]
-            if any((step.step, step.parent) != (n + 1, parents[n]) for n, step in enumerate(steps)):
-                raise ModelError(f"{path} lists steps that do not follow from one another. Restore it from a copy.")
-            _check_fields(history, path)
+            history = cls(manifest["method"], Backbone(name, manifest["backbone_revision"]), manifest["options"], steps)
+            _check(history, path)
         except OSError as error:
             if os.path.isdir(folder / UNFINISHED):  # noqa: PTH112
                 raise ModelError(f"{path} is missing, because step 1 is unfinished. Run learn again.") from None
@@ -135,21 +157,20 @@ def _own_backbone(folder: Path) -> str:
     return str((set_aside_from(folder) or folder.resolve()) / OWN_BACKBONE)
 
 
-def _check_fields(history: History, path: Path) -> None:
+def _check(history: History, path: Path) -> None:
     steps, backbone = history.steps, history.backbone
-    kinds: list[tuple[Any, Any]] = [(history.method, str), (history.options, dict), (backbone.revision, str | None)]
-    for step in steps:
-        kinds += [(step.step, int), (step.labels, list), (step.taught, list | None), (step.date, str | None)]
-        kinds += [(step.weights, dict), (step.training, dict), (step.retention, dict), (step.scores, dict | None)]
-        kinds += [(step.check, dict | None)]
-        kinds += [(label, str) for label in (*step.labels, *(step.taught or ()))]
-        if step.reach is not None and not (
-            step.reach.keys() == {"passage", "window", "multiline"} and min(step.reach.values()) >= 0
-        ):
-            raise ValueError(f"reach is {step.reach}")
-    if wrong := [value for value, kind in kinds if not isinstance(value, kind)]:
-        raise TypeError(f"{wrong[0]!r} is out of place")
-    outside = [n for step in steps for n in (step.id, *step.weights, *step.files) if not PLAIN_NAME.fullmatch(n)]
+    parents = [None, *(step.id for step in steps)]
+    if any((step.step, step.parent) != (n + 1, parents[n]) for n, step in enumerate(steps)):
+        raise ModelError(f"{path} lists steps that do not follow from one another. Restore it from a copy.")
+    values = [(getattr(r, f.name), f.type) for r in (history, backbone, *steps) for f in fields(r)]
+    for value, hint in [*values, *((label, str) for step in steps for label in (*step.labels, *(step.taught or ())))]:
+        kinds: Any = get_args(hint) if isinstance(hint, UnionType) else [hint]
+        if not isinstance(value, tuple(get_origin(kind) or kind for kind in kinds)):
+            raise TypeError(f"{value!r} is out of place")
+    for limits in filter(None, (step.window_limits for step in steps)):
+        if limits.keys() != {"passage", "window", "multiline"} or min(limits.values()) < 0:
+            raise ValueError(f"window_limits is {limits}")
+    outside = [name for step in steps for name in (step.id, *step.files) if not PLAIN_NAME.fullmatch(name)]
     if ".." in Path(backbone.name).parts and not backbone.is_local:
         outside.append(backbone.name)
     if outside:

@@ -53,15 +53,9 @@ class HubModel:
         return History.read(self.snapshot)
 
     def fetch(self, step: Step) -> Path:
-        from huggingface_hub import snapshot_download
-
         for name in step.files:
             with hub_errors(f"{self.repo_id}/{step.folder_name}/{name} cannot be downloaded"):
                 _download(self.repo_id, f"{step.folder_name}/{name}", self.download)
-        if not step.files:  # Format 1 does not list them.
-            with hub_errors(f"{self.repo_id}/{step.folder_name} cannot be downloaded"):
-                patterns = [f"{step.folder_name}/*.{kind}" for kind in ("json", "safetensors")]
-                snapshot_download(self.repo_id, allow_patterns=patterns, **self.download)
         return self.snapshot
 
     def card(self) -> str:

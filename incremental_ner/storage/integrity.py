@@ -11,43 +11,35 @@ from incremental_ner.core import ModelError
 
 from .history import PLAIN_NAME, Step
 
-_READ_BY_TRANSFORMERS = re.compile(
-    r"(\w*config|tokenizer[\w.]*|special_tokens_map|added_tokens|vocab|\w.*\.index)\.json"
-)
+# Beside a whole model's own files, these would change what transformers loads.
+_INTRUDERS = re.compile(r"(adapter_config|special_tokens_map|added_tokens)\.json")
 
 
-def weight_hashes(folder: Path) -> dict[str, str]:
-    hashes = {}
-    for path in sorted(folder.glob("*.safetensors")):
-        with path.open("rb") as file:
-            hashes[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
-    return hashes
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def verify(folder: Path, step: Step) -> None:
-    if not step.weights:
+    if not step.files:
         raise ModelError(f"The weights of {folder} were not kept. Load the last step.")
-    try:
-        found = weight_hashes(folder)
-    except OSError as error:
-        raise ModelError(f"{error.filename} cannot be read: {error.strerror}.") from None
-    for name in [*step.weights, *step.files]:
-        if not (folder / name).is_file():
-            raise ModelError(f"{folder / name} is missing. Restore it from a copy.")
-        if found.get(name) != step.weights.get(name):
-            raise ModelError(f"{folder / name} is cut off, changed, or from another run. Restore it from a copy.")
-    if "adapter_model.safetensors" not in step.weights and (stray := folder / "adapter_config.json").exists():
-        raise ModelError(f"{stray} is not of this step, and would make transformers load another model. Remove it.")
-    for path in sorted(folder.glob("*.json")):
-        if path.name not in step.files and not _READ_BY_TRANSFORMERS.fullmatch(path.name):
-            continue
+    for name, digest in step.files.items():
         try:
-            settings = dict(json.loads(path.read_bytes()).items())
-        except (AttributeError, OSError, RecursionError, ValueError):
-            raise ModelError(f"{path} is cut off or damaged. Restore it from a copy.") from None
-        for name in _file_names(settings):
-            if not (isinstance(name, str) and PLAIN_NAME.fullmatch(name)):
-                raise ModelError(f"{path} names {name!r}, which is outside its folder. Do not use this model.")
+            whole = digest in (None, file_hash(path := folder / name))
+            named = list(_file_names(json.loads(path.read_bytes()))) if path.suffix == ".json" else []
+        except FileNotFoundError:
+            raise ModelError(f"{path} is missing. Restore it from a copy.") from None
+        except OSError as error:
+            raise ModelError(f"{path} cannot be read: {error.strerror}.") from None
+        except (AttributeError, RecursionError, ValueError):
+            whole, named = False, []
+        if outside := [other for other in named if not (isinstance(other, str) and PLAIN_NAME.fullmatch(other))]:
+            raise ModelError(f"{path} names {outside[0]!r}, which is outside its folder. Do not use this model.")
+        if not whole:
+            raise ModelError(f"{path} is cut off, changed, or from another run. Restore it from a copy.")
+    for path in () if step.is_adapter else folder.iterdir():
+        if _INTRUDERS.fullmatch(path.name) and path.name not in step.files:
+            raise ModelError(f"{path} is not of this step, and would change what transformers loads. Remove it.")
 
 
 def _file_names(settings: dict[str, Any]) -> Iterator[Any]:

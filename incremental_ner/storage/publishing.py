@@ -16,7 +16,7 @@ from incremental_ner.core import ModelError
 from incremental_ner.core.files import json_text
 
 from .card import CARD, card_text
-from .folder import Origin, file_names
+from .folder import Origin
 from .history import CONFIG, MANIFEST, History, Step
 from .hub import hub_errors
 from .integrity import verify
@@ -60,19 +60,17 @@ def push(
                 f"{repo_id} has a step {shared + 1} ({replaced[0].id}) that this model lacks, and others may be using "
                 "it. Go on from the published model, or pass force=True to replace it."
             )
-        steps, uploads = list(published.steps[:shared]), {}
+        uploads = {}
         for origin, step in list(zip(origins, history.steps, strict=True))[shared:]:
-            if step.weights:
+            if step.files:
                 verify(folder := origin.fetch(step) / step.folder_name, step)
-                step = replace(step, files=file_names(folder, step))
                 uploads.update({f"{step.folder_name}/{name}": folder / name for name in step.files})
-            steps.append(step)
-        history = replace(history, steps=tuple(steps))
+        history = replace(history, steps=(steps := (*published.steps[:shared], *history.steps[shared:])))
         if history.backbone.is_local and any("adapter" in name for name in uploads):
             logger.warning("The backbone is a folder on this machine. Others need a copy of it to open the model.")
         if uploads or replaced or repository.other_model():
             repository.update_main(history, uploads, replaced, commit_message or f"Publish step {len(steps)}")
-        for step in (step for step in steps if step.weights):
+        for step in (step for step in steps if step.files):
             repository.give_a_branch(history.until(step.step))
     return str(address)
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from incremental_ner.core import ModelError
-from incremental_ner.core.files import write_errors, write_json, writing_to
+from incremental_ner.core.files import write_errors, writing_to
 
 from .folder import ModelFolder, check_not_set_aside, finish_setting_aside, list_steps, set_aside_in
-from .history import CONFIG, SET_ASIDE, History
+from .history import SET_ASIDE, History
 from .hub import locate
 from .integrity import verify
 
@@ -46,13 +46,13 @@ def rollback(model: str | Path, step: int | str) -> dict[str, Any]:
         verify((folder if last.step <= kept else folder / SET_ASIDE / last.id) / last.folder_name, last)
         returning = {s: folder / SET_ASIDE / wanted.steps[s].id for s in range(kept, len(wanted.steps))}
         for number, place in returning.items():
-            if wanted.steps[number].weights and not (place / wanted.steps[number].folder_name).is_dir():
+            if wanted.steps[number].files and not (place / wanted.steps[number].folder_name).is_dir():
                 raise ModelError(f"{place} is missing, and holds a step that leads to {last.id}. Restore it.")
         _set_aside(folder, current, after=kept)
         for number, place in returning.items():
             name = wanted.steps[number].folder_name
             shutil.rmtree(folder / name, ignore_errors=True)  # Left by a kill before it was listed.
-            if wanted.steps[number].weights:
+            if wanted.steps[number].files:
                 (place / name).rename(folder / name)
             list_steps(folder, wanted.until(number + 1))
         finish_setting_aside(folder)
@@ -62,8 +62,7 @@ def rollback(model: str | Path, step: int | str) -> dict[str, Any]:
 def _set_aside(folder: Path, history: History, *, after: int) -> None:
     """A step's new place is made before the step is unlisted, so that a kill at any point loses nothing."""
     for step in history.steps[after:]:
-        history.until(step.step).write(place := folder / SET_ASIDE / step.id)
-        write_json(place / "config.json", CONFIG)
+        history.until(step.step).write(folder / SET_ASIDE / step.id)
     list_steps(folder, history.until(after))
     finish_setting_aside(folder)
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -19,9 +19,9 @@ from incremental_ner.methods.capabilities import Nesting, is_nested
 from incremental_ner.methods.reader import WindowLimits
 from incremental_ner.methods.registry import method_named
 
-from .folder import pending_step, place_step
+from .folder import Origin, pending_step, place_step
 from .history import MANIFEST, History, Step
-from .integrity import verify, weight_hashes
+from .integrity import file_hash, verify
 
 
 @contextmanager
@@ -47,32 +47,34 @@ def write_step(pending: Path, history: History, method: Method, training: dict[s
     """Write `method`'s files, and return the history that ends with them."""
     with write_errors(pending.parent):
         method.save(pending)
-    for file in pending.glob("*.safetensors"):  # safetensors lets only the owner read; the folder follows the umask.
-        file.chmod(pending.stat().st_mode & 0o666)
-    weights = weight_hashes(pending)
-    parent = history.steps[-1].id if history.steps else None
-    labels = list(method.labels[len(history.labels) :])
-    step = Step(
-        step=len(history.steps) + 1,
-        id=hashlib.sha256(json.dumps([parent, labels, weights]).encode()).hexdigest()[:16],
-        parent=parent,
-        labels=labels,
-        nested=is_nested(method),
-        weights=weights,
-        training=training,
-        files=sorted(path.name for path in pending.iterdir() if path.is_file()),
-        reach=method.reader.limits and asdict(method.reader.limits),  # type: ignore[arg-type]
-        date=datetime.now(UTC).isoformat(timespec="seconds"),
-    )
-    return replace(history, steps=(*history.steps, step))
+    readable(pending)
+    limits = method.reader.limits
+    content: dict[str, Any] = {
+        "parent": history.steps[-1].id if history.steps else None,
+        "labels": list(method.labels[len(history.labels) :]),
+        "nested": is_nested(method),
+        "files": {path.name: file_hash(path) for path in sorted(pending.iterdir()) if path.is_file()},
+        "window_limits": limits and asdict(limits),
+    }
+    digest = hashlib.sha256(json.dumps([history.method, history.options, content], sort_keys=True).encode())
+    date = datetime.now(UTC).isoformat(timespec="seconds")
+    step = Step(len(history.steps) + 1, digest.hexdigest()[:16], **content, training=training, date=date)
+    return history.followed_by(step)
+
+
+def readable(folder: Path) -> None:
+    """safetensors lets only the owner read its files. The folder follows the umask."""
+    for file in folder.glob("*.safetensors"):
+        file.chmod(folder.stat().st_mode & 0o666)
 
 
 @without_progress_bars()
-def load_last_step(folder: Path, history: History) -> Method:
+def load_last_step(origin: Origin | Path, history: History) -> Method:
     """The model after `history`'s last step; before any step, the backbone."""
     if not history.steps:
         method = method_named(history.method)
         return method.from_backbone(history.backbone, options_for(method, history.options))
+    folder = origin if isinstance(origin, Path) else origin.fetch(history.steps[-1])
     verify(files := folder / history.steps[-1].folder_name, history.steps[-1])
     return load_files(files, history)
 
@@ -91,7 +93,7 @@ def load_files(files: Path, history: History) -> Method:
         if isinstance(error, IncrementalNERError) and not isinstance(error, ValueError):
             raise
         raise ModelError(f"{files} is damaged: {error}. Restore it from a copy.") from error
-    loaded.reader.keep_to(None if step.reach is None else WindowLimits(**step.reach))
+    loaded.reader.keep_to(WindowLimits(**step.window_limits) if step.window_limits else None)
     if step.nested and isinstance(loaded, Nesting):
         loaded.allow_nesting()
     return loaded

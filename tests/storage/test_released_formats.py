@@ -31,9 +31,10 @@ def test_a_saved_model_predicts_as_it_did_and_learns_on(format, name, tmp_path):
         assert found == [{**e, "score": pytest.approx(e["score"], abs=1e-3)} for e in expected[name][step - 1]]
         return ner
 
+    ids = [step["id"] for step in json.loads((folder / "incremental_ner.json").read_text())["steps"]]
     check(1)
     ner, labels = check(2), read_history(folder)["labels"]
     assert ner.learn(labelled("drug", 8), epochs=1, save_to=folder)["step"] == 3
     assert ner.labels == (*labels, "drug")
-    rollback(folder, 2)
+    assert [step["id"] for step in rollback(folder, 2)["steps"]] == ids
     check(2)
