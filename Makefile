@@ -11,7 +11,7 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/python -m incremental_ner.demo
+	$(BIN)/python examples/demo.py
 
 test: install
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal

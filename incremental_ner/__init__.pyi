@@ -1,7 +1,7 @@
 from .core import Document as Document
 from .core import Entity as Entity
-from .core.errors import IncrementalNERError as IncrementalNERError
-from .core.errors import StepRefusedError as StepRefusedError
+from .core import IncrementalNERError as IncrementalNERError
+from .core import StepRefusedError as StepRefusedError
 from .experiment.protocols.builders import ConllStepsBuilder as ConllStepsBuilder
 from .experiment.protocols.builders import DatasetDictStepsBuilder as DatasetDictStepsBuilder
 from .formats import read_documents as read_documents

@@ -69,12 +69,13 @@ class IncrementalNER:
         """A new model. T5 takes `prefix`, BART `pointer` and an encoder `tagger`; `options` are the method's.
 
         A token classifier's own types become step 1.
+
+        >>> ner = IncrementalNER.from_backbone("facebook/bart-base", tuning="lora")
         """
         if Path(backbone, MANIFEST).exists():
             raise ModelError(f"{backbone} is a saved model, not a backbone. Open it with from_pretrained.")
-        pinned = Backbone.pinned(
-            backbone, revision, token=token, cache_dir=cache_dir, local_files_only=local_files_only
-        )
+        access = {"token": token, "cache_dir": cache_dir, "local_files_only": local_files_only}
+        pinned = Backbone.pinned(backbone, revision, **access)
         chosen = method_for_backbone(pinned.config(), method)
         history = History(chosen.name, pinned, asdict(options_for(chosen, plain_numbers(options))))
         return cls(history, Path(), device=device, dtype=dtype)
@@ -97,6 +98,8 @@ class IncrementalNER:
 
         `backbone` says where a moved one now is. From the Hub, only that step is downloaded. A plain token classifier
         opens as a `tagger` of one step.
+
+        >>> ner = IncrementalNER.from_pretrained("model", step=1)
         """
         access: dict[str, Any] = {"token": token, "cache_dir": cache_dir, "local_files_only": local_files_only}
         try:
@@ -128,7 +131,7 @@ class IncrementalNER:
         return self._device
 
     def to(self, device: Device) -> "IncrementalNER":
-        """Move the model, in place."""
+        """Move the model, in place, as in `ner.to("cuda:1")`."""
         self._device = choose_device(device)
         self._method.model.to(self._device)
         return self
@@ -157,18 +160,11 @@ class IncrementalNER:
         save_to: a model folder for the step and its checkpoints. The same call again resumes an unfinished step, and
             does not repeat a finished one, though it applies `check` and `max_forgetting` to it.
         training: any other of `IncrementalTrainingArguments`.
+
+        >>> ner.learn(read_documents("examples/data/drugs.jsonl"), epochs=5)["scores"]
         """
-        request = Request.of(
-            documents,
-            labels=labels,
-            dev=dev,
-            rehearse=rehearse,
-            check=check,
-            max_forgetting=max_forgetting,
-            epochs=epochs,
-            seed=seed,
-            training=training,
-        )
+        training.update(labels=labels, max_forgetting=max_forgetting, epochs=epochs, seed=seed)
+        request = Request(documents, dev=dev, rehearse=rehearse, check=check, **training)
         if save_to is None:
             self._adopt()
             return self._learn(Plan.of(request, known=self.labels), self._scratch(), resumable=False)
@@ -186,7 +182,10 @@ class IncrementalNER:
             return self._learn(plan, ModelFolder(folder), resumable=True)
 
     def predict(self, text: str, *, min_score: float = 0.0) -> list[Entity]:
-        """The entities in one text, sorted by start."""
+        """The entities in one text, sorted by start.
+
+        >>> [(entity.text, entity.label) for entity in ner.predict("Ida took ibuprofen.")]
+        """
         return next(self.predict_many([text], min_score=min_score))
 
     def predict_many(
@@ -195,6 +194,8 @@ class IncrementalNER:
         """Each text's entities, in the texts' order. It reads at most about a thousand texts ahead.
 
         on_progress: is called after each batch, with the number of characters that it stood for.
+
+        >>> found = list(ner.predict_many(["Ida took ibuprofen.", "Omar left."], min_score=0.5))
         """
         if isinstance(texts, str):
             raise DataError("predict_many takes several texts. For one, call predict.")
@@ -210,14 +211,20 @@ class IncrementalNER:
     def evaluate(
         self, documents: Iterable[Document], *, min_score: float = 0.0, on_progress: Progress = None
     ) -> Scores:
-        """Score the types that the model knows and the documents are annotated for."""
+        """Score the types that the model knows and the documents are annotated for.
+
+        >>> ner.evaluate(read_documents("examples/data/test.conll")).micro_f1
+        """
         gold = as_documents(documents)
         found = self.predict_many((d.text for d in gold), min_score=min_score, on_progress=on_progress)
         check_scorable(gold, self.labels)
         return score_documents(gold, found, self.labels)
 
     def save_pretrained(self, folder: str | Path) -> None:
-        """Write every step that the folder lacks. A folder with other steps in it is refused."""
+        """Write every step that the folder lacks. A folder with other steps in it is refused.
+
+        >>> ner.save_pretrained("copy")
+        """
         with writing_to(path := Path(folder).absolute()):
             self._adopt(history_in(path), path)
             copy_steps(self._origins, path, self._history)
@@ -226,6 +233,8 @@ class IncrementalNER:
         """Write this step for deployment, into a new folder that needs no other and no network.
 
         A `tagger` becomes a plain token classifier, which transformers opens without this package.
+
+        >>> ner.export("deployed")
         """
         self._adopt()
         export(self._origins, self._history, self._as_saved, Path(folder))
@@ -242,10 +251,11 @@ class IncrementalNER:
         """Upload the steps that the repository lacks, each with a revision `step-N`, and return its address.
 
         A repository with other steps in it is refused. `force` replaces them.
+
+        >>> ner.push_to_hub("me/pharmacy-ner", private=True)
         """
         self._adopt()
-        keywords = {"private": private, "token": token, "commit_message": commit_message, "force": force}
-        return push(self._origins, self._history, repo_id, **keywords)  # type: ignore[arg-type]
+        return push(self._origins, self._history, repo_id, private, token, commit_message, force)
 
     def _learn(self, plan: Plan, folder: ModelFolder, *, resumable: bool) -> dict[str, Any]:
         learner = Learner(self._history, self._method, self._as_saved, self._device, self._dtype)
@@ -278,4 +288,5 @@ class IncrementalNER:
 
     def _as_saved(self) -> Method:
         """If need be a fresh copy, so that rounding or merging for prediction never reaches the next step."""
-        return self._method if self._exact else load_last_step([Path(), *self._origins][-1], self._history)
+        origin = self._origins[-1] if self._origins else Path()
+        return self._method if self._exact else load_last_step(origin, self._history)

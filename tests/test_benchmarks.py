@@ -14,7 +14,7 @@ from benchmarks.speed import data_size, inputs, prediction, scale, steps, tagger
 from benchmarks.speed.baseline import in_file_order, through_generate
 from benchmarks.speed.fixed_outputs import with_gold_outputs
 from incremental_ner import Document, Entity, IncrementalNER
-from incremental_ner.experiment.protocols.demo_corpus import demo_corpus
+from incremental_ner.experiment.protocols.corpus import demo_corpus
 from incremental_ner.inference import predict_texts
 from incremental_ner.learning import trainer
 from tests.tiny import NAMES, save_classifier, start, toy_documents, write_conll

@@ -7,9 +7,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from peft import AutoPeftModelForSeq2SeqLM
+from peft import AutoPeftModelForSeq2SeqLM, get_peft_model
+from transformers import AutoModelForSeq2SeqLM
 
+import incremental_ner
+from incremental_ner import IncrementalNER, Method
 from tests.storage.stand_in_hub import TOKEN
+from tests.tiny import bart_tokenizer, labelled, toy_documents, write_conll
 
 ROOT = Path(__file__).parents[1]
 SNIPPET = re.compile(r"```(python|sh)\n(.*?)```", re.DOTALL)
@@ -50,3 +54,22 @@ def test_the_trainer_and_the_config_serve_another_project(t5, tmp_path, monkeypa
     monkeypatch.setattr(sys, "argv", ["", *map(str, [t5, *data, tmp_path, "--epochs", 0.2])])
     assert runpy.run_path(str(ROOT / "examples/own_trainer.py"))["labels"] == ["city", "person", "drug"]
     assert AutoPeftModelForSeq2SeqLM.from_pretrained(tmp_path).active_peft_config.block_lengths == [10, 10]
+
+
+def test_the_docstrings_examples_run(bart, t5, model, hub, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HF_TOKEN", TOKEN)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    (tmp_path / "corpus").mkdir()
+    for part in ("train", "dev", "test"):
+        write_conll(tmp_path / "corpus" / part, toy_documents(12))
+    names = {name: getattr(incremental_ner, name) for name in incremental_ner.__all__}
+    calls = [*names.values(), *(getattr(IncrementalNER, name) for name in vars(IncrementalNER) if name[0] != "_")]
+    lines = [line for call in [*calls, Method.wrap] for line in re.findall(">>> (.*)", call.__doc__ or "")]
+    rows = [{"tokens": ["Ida"], "ner_tags": ["B-person"]}]
+    names.update(get_peft_model=get_peft_model, t5=AutoModelForSeq2SeqLM.from_pretrained(t5))
+    names.update(dataset=dict.fromkeys(["train", "dev", "test"], rows), tokenizer=bart_tokenizer())
+    for line in sorted(lines, key=lambda line: (not re.match(r"\w+ = ", line), "rollback" in line)):
+        exec(line.replace("facebook/bart-base", bart.as_posix()).replace("epochs=5", "epochs=0.2"), names)
+        names["documents"] = labelled("person", 8)
+    assert len(lines) > 20 and names["ner"].labels == ("person", "drug")

@@ -13,7 +13,7 @@ LAYERS = [
     {"learning"},
     {"recognizer", "experiment"},
     {"integrations", "report"},
-    {"cli", "demo"},
+    {"cli"},
 ]
 
 

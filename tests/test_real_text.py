@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from incremental_ner import Document, Entity, IncrementalNER, PointerBartForEntityTriplets
 from incremental_ner.inference import predict_texts
-from incremental_ner.learning.augment.lists import list_copies
+from incremental_ner.learning.augment.copies import list_copies
 from incremental_ner.methods.capabilities import Joining, Nesting
 from incremental_ner.methods.reader import WindowLimits
 from incremental_ner.methods.targets import Sample

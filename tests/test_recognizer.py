@@ -1,8 +1,10 @@
 import itertools
 import json
+import runpy
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import datasets
 import pytest
@@ -11,7 +13,7 @@ from peft import AutoPeftModelForSeq2SeqLM
 from safetensors.torch import load_file
 from transformers import AutoModelForTokenClassification, ViTConfig
 
-from incremental_ner import Document, Entity, IncrementalNER, IncrementalNERError, PointerBartForEntityTriplets, demo
+from incremental_ner import Document, Entity, IncrementalNER, IncrementalNERError, PointerBartForEntityTriplets
 from tests.tiny import QUICK, UNTIL_IT_FINDS, labelled, toy_documents
 
 TEXTS = [document.text for document in toy_documents(16, seed=4)]
@@ -184,7 +186,7 @@ def test_saving_never_replaces_a_step_or_another_model(learned, bart, tmp_path):
 
 
 def test_the_demo_runs_and_says_what_its_corpus_is(bart, capsys):
-    demo.main(str(bart), epochs=1)
+    runpy.run_path(str(Path(__file__).parents[1] / "examples/demo.py"))["main"](str(bart), epochs=1)
     printed = capsys.readouterr().out
     assert [line.split()[0] for line in printed.splitlines()[-8:-2]] == [
         "F1",

@@ -5,18 +5,19 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from incremental_ner.core.errors import IncrementalNERError, StepRefusedError
+from incremental_ner import __version__
+from incremental_ner.core import IncrementalNERError, StepRefusedError
 
 from .data import convert, inspect
 from .display import Warnings, say
 from .evaluate import evaluate
 from .handover import export, report
 from .learn import learn
+from .options import with_shared_flags
 from .predict import predict
 from .steps import history, rollback
 
@@ -29,12 +30,12 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (learn, predict, evaluate, inspect, convert, history, rollback, export, report):
-    app.command()(command)
+    app.command()(with_shared_flags(command))
 
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"incremental-ner {version('incremental-ner')}")
+        print(f"incremental-ner {__version__}")
         raise typer.Exit
 
 
@@ -50,7 +51,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     logger, warnings = logging.getLogger("incremental_ner"), Warnings()
     logger.addHandler(warnings)
     try:
-        _run_and_flush(arguments)
+        try:
+            app(arguments, prog_name="incremental-ner")
+        finally:
+            sys.stdout.flush()
     except StepRefusedError as refusal:
         say(str(refusal))
         sys.exit(3)
@@ -64,13 +68,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(2)
     finally:
         logger.removeHandler(warnings)
-
-
-def _run_and_flush(arguments: Sequence[str] | None) -> None:
-    try:
-        app(arguments, prog_name="incremental-ner")
-    finally:
-        sys.stdout.flush()
 
 
 def run() -> None:

@@ -23,7 +23,6 @@ _NOTES = {
 }
 
 
-@o.reads_data
 def inspect(data: o.Data, json: o.Json = False, *, reading: Reading) -> None:
     """Check a data file, and count what is in it."""
     facts = summarise(data, reading)
@@ -46,7 +45,6 @@ def inspect(data: o.Data, json: o.Json = False, *, reading: Reading) -> None:
         show(f"The first fault is in {facts['first_fault']}")
 
 
-@o.reads_data
 def convert(
     data: o.Data,
     output: Annotated[Path, Argument(metavar="OUTPUT", help="The file to write: NAME.jsonl or NAME.conll.")],

@@ -8,34 +8,20 @@ from . import options as o
 from .display import progress_bar, show, show_json, show_scores
 
 
-@o.reads_data
 def evaluate(
-    model: o.Model,
+    model: o.SavedModel,
     data: o.Data,
-    step: o.Step = None,
+    reading: Reading,
     min_score: o.MinScore = 0.0,
     json: o.Json = False,
-    backbone: o.MovedBackbone = None,
-    revision: o.Revision = None,
-    checkpoint_tags: o.CheckpointTags = None,
     device: o.Device = None,
     dtype: o.Dtype = None,
-    *,
-    reading: Reading,
 ) -> None:
     """Score the types that the model knows and the data is annotated for."""
     check_min_score(min_score)
     documents = o.read(data, reading)
-    check_scorable(documents, o.known_labels(model, step=step, revision=revision, checkpoint_tags=checkpoint_tags))
-    ner = o.open_model(
-        model,
-        step=step,
-        checkpoint_tags=checkpoint_tags,
-        backbone=backbone,
-        revision=revision,
-        device=device,
-        dtype=dtype,
-    )
+    check_scorable(documents, model.labels())
+    ner = model.open(device, dtype)
     with progress_bar(sum(len(document.text) for document in documents)) as bar:
         scores = ner.evaluate(documents, min_score=min_score, on_progress=bar.update)
     if json:

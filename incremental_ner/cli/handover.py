@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import incremental_ner
 from incremental_ner.core import SettingsError
 from incremental_ner.formats.source import Reading
 from incremental_ner.storage.history import UNFINISHED
@@ -14,30 +15,18 @@ from .display import say
 from .outputs import check_output
 
 
-def export(
-    model: o.Model,
-    output: Annotated[Path, Argument(metavar="OUTPUT", help="A new folder.")],
-    step: o.Step = None,
-    backbone: o.MovedBackbone = None,
-    revision: o.Revision = None,
-    checkpoint_tags: o.CheckpointTags = None,
-) -> None:
+def export(model: o.SavedModel, output: Annotated[Path, Argument(metavar="OUTPUT", help="A new folder.")]) -> None:
     """Write a folder that opens alone and offline. A tagger becomes a plain token classifier."""
-    o.known_labels(model, step=step, revision=revision, checkpoint_tags=checkpoint_tags)
-
+    model.labels()
     from incremental_ner.storage.export import check_new_folder
 
     check_new_folder(output)
-    if step is None and any(Path(model, UNFINISHED).glob("*")):
-        say(f"Warning: {model} has an unfinished step, which is left out. The same learn again finishes it.")
-    ner = o.open_model(
-        model, step=step, backbone=backbone, checkpoint_tags=checkpoint_tags, revision=revision, device="cpu"
-    )
-    ner.export(output)
+    if model.step is None and any(Path(model.model, UNFINISHED).glob("*")):
+        say(f"Warning: {model.model} has an unfinished step, which is left out. The same learn again finishes it.")
+    (ner := model.open("cpu")).export(output)
     say(f"Wrote {output}, with the types {', '.join(ner.labels)}.")
 
 
-@o.reads_data
 def report(
     sources: Annotated[
         list[str], Argument(metavar="MODEL_OR_RESULTS...", help="Models, or the results.json of experiments.")
@@ -62,11 +51,6 @@ def report(
     if numbers is not None and not all(number.isdecimal() for number in numbers):
         raise SettingsError(f"--steps is {steps!r}. Give two steps' numbers, as in 1,3.")
     texts, documents = o.read_texts(check, reading), None if test is None else o.read(test, reading)
-    if texts or documents:
-        o.recognizer()
-
-    from incremental_ner.report.page import write_report
-
     pair = None if numbers is None else [int(number) for number in numbers]
-    write_report(sources, output, check=texts, steps=pair, test=documents, device=device, dtype=dtype)
+    incremental_ner.write_report(sources, output, check=texts, steps=pair, test=documents, device=device, dtype=dtype)
     say(f"Wrote {output}.")

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from incremental_ner.core import SettingsError
-from incremental_ner.core.errors import StepRefusedError
+import incremental_ner
+from incremental_ner.core import SettingsError, StepRefusedError
 from incremental_ner.core.files import check_unlocked
 from incremental_ner.formats.source import Reading
 from incremental_ner.learning.plan import Plan, Request
@@ -21,7 +21,6 @@ from .display import say
 from .step_result import show_step
 
 
-@o.reads_data
 def learn(
     model: Annotated[Path, Argument(metavar="MODEL", help="The model's folder: a new one, or one to add a step to.")],
     data: Annotated[list[Path], Argument(metavar="DATA", help="Files, or folders of files.")],
@@ -72,10 +71,8 @@ def learn(
         "epochs": epochs,
         "seed": seed,
     }
-    request, options = (
-        Request.of(documents, **settings, training={}),
-        o.given(tuning=tuning, checkpoint_tags=checkpoint_tags),
-    )
+    request = Request(documents, **settings)
+    options: dict[str, Any] = {k: v for k, v in (("tuning", tuning), ("checkpoint_tags", checkpoint_tags)) if v}
     history, done = history_in(model), None
     if history is not None and history.steps:
         _check_same_model(history, model, backbone=backbone, method=method, **options)
@@ -96,11 +93,11 @@ def learn(
     check_unlocked(model)
     if plan:
         _say_plan(plan, step=step)
-    running: dict[str, Any] = {"device": device, "dtype": dtype}
+    recognizer, running = incremental_ner.IncrementalNER, dict[str, Any](device=device, dtype=dtype)
     if history is not None and history.steps:
-        ner = o.recognizer().from_pretrained(model, backbone=backbone if _has_moved(history) else None, **running)
+        ner = recognizer.from_pretrained(model, backbone=backbone if _has_moved(history) else None, **running)
     else:
-        ner = o.recognizer().from_backbone(backbone or "", method=method, **running, **options)
+        ner = recognizer.from_backbone(backbone or "", method=method, **running, **options)
     try:
         show_step(ner.learn(documents, **settings, save_to=model), json=json)
     except StepRefusedError as refusal:

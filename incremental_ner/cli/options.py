@@ -1,13 +1,15 @@
 """The flags that several commands share."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from inspect import Signature, signature
+from dataclasses import dataclass, replace
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import incremental_ner
 from incremental_ner.core import DataError, Document, ModelError, SettingsError
 from incremental_ner.formats import read_all
 from incremental_ner.formats.detection import READER_OF_FORMAT
@@ -18,9 +20,6 @@ from incremental_ner.storage.hub import is_plain_classifier, locate
 
 from .display import say
 
-if TYPE_CHECKING:
-    from incremental_ner.recognizer import IncrementalNER
-
 Model = Annotated[
     str, Argument(metavar="MODEL", help="A model's folder, or its id on the Hub. It may be a plain token classifier.")
 ]
@@ -29,11 +28,7 @@ CheckpointTags = Annotated[
 ]
 Data = Annotated[Path, Argument(metavar="DATA", help="A file, or a folder of files.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, with scores from 0 to 1.")]
-Step = Annotated[int | None, Option(metavar="N", help="Use the model as it was after this step.")]
 MinScore = Annotated[float, Option(metavar="X", help="Leave out entities with a lower score, from 0 to 1.")]
-MovedBackbone = Annotated[
-    str | None, Option(metavar="NAME", help="Where the model's backbone now is, if it has moved.")
-]
 Revision = Annotated[str | None, Option(metavar="NAME", help="A branch, tag or commit on the Hub.")]
 Device = Annotated[str | None, Option(metavar="NAME", help="cpu, cuda, cuda:1, ... By default a GPU if there is one.")]
 Dtype = Annotated[str | None, Option(metavar="NAME", help="float32 or bfloat16. By default chosen for the hardware.")]
@@ -54,18 +49,51 @@ def _reading(
     return Reading(format, encoding, text_field, skip_bad, names(tag_names), untyped_label)
 
 
-def reads_data(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the flags of `_reading`, which reach it as its last argument, `reading`."""
-    flags, own = signature(_reading).parameters, list(signature(command).parameters.values())[:-1]
+@dataclass(frozen=True)
+class SavedModel:
+    """The flags that say which model to open."""
 
-    def with_flags(**given: Any) -> None:
-        reading = _reading(**{name: given.pop(name) for name in flags})
-        command(**given, reading=reading)
+    model: Model
+    step: Annotated[int | None, Option(metavar="N", help="Use the model as it was after this step.")] = None
+    backbone: Annotated[str | None, Option(metavar="NAME", help="Where the backbone now is, if it has moved.")] = None
+    revision: Revision = None
+    checkpoint_tags: CheckpointTags = None
 
-    with_flags.__name__, with_flags.__doc__ = command.__name__, command.__doc__
-    with_flags.__signature__ = Signature([*own, *flags.values()])  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *flags.values())}
-    return with_flags
+    def labels(self) -> list[str]:
+        """Its types, without loading it."""
+        try:
+            labels = locate(self.model, revision=self.revision).history().at(self.step, name=self.model).labels
+        except ModelError:
+            if self.step not in (None, 1) or not is_plain_classifier(self.model, revision=self.revision):
+                raise
+            return inherited_labels(self.model, revision=self.revision, checkpoint_tags=self.checkpoint_tags or "")
+        if self.checkpoint_tags is not None:
+            raise SettingsError(f"{self.model} has named its types already. Leave out --checkpoint-tags.")
+        return labels
+
+    def open(self, device: Any, dtype: str | None = None) -> "incremental_ner.IncrementalNER":
+        recognizer = incremental_ner.IncrementalNER
+        shared: dict[str, Any] = {"revision": self.revision, "device": device, "dtype": dtype}
+        if self.checkpoint_tags is not None:
+            return recognizer.from_backbone(self.model, checkpoint_tags=self.checkpoint_tags, **shared)
+        return recognizer.from_pretrained(self.model, step=self.step, backbone=self.backbone, **shared)
+
+
+def with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's `SavedModel` and `Reading` with the flags that make them."""
+    own, makers = signature(command).parameters, dict[Any, Any]({SavedModel: SavedModel, Reading: _reading})
+    groups = {name: makers[parameter.annotation] for name, parameter in own.items() if parameter.annotation in makers}
+    parts = (signature(groups[name]).parameters.values() if name in groups else [own[name]] for name in own)
+    flags = [flag.replace(kind=Parameter.KEYWORD_ONLY) for part in parts for flag in part]
+
+    @wraps(command)
+    def call(**given: Any) -> None:
+        made = {name: make(**{n: given.pop(n) for n in signature(make).parameters}) for name, make in groups.items()}
+        command(**given, **made)
+
+    vars(call).update(__signature__=Signature(flags))
+    call.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    return call
 
 
 def names(text: str | None) -> list[str] | None:
@@ -90,19 +118,6 @@ def read_texts(path: Path | None, reading: Reading) -> list[str] | None:
     return texts
 
 
-def known_labels(model: str, *, step: int | None, revision: str | None, checkpoint_tags: str | None) -> list[str]:
-    """A model's types, without loading it."""
-    try:
-        labels = locate(model, revision=revision).history().at(step, name=model).labels
-    except ModelError:
-        if step not in (None, 1) or not is_plain_classifier(model, revision=revision):
-            raise
-        return inherited_labels(model, revision=revision, **given(checkpoint_tags=checkpoint_tags))
-    if checkpoint_tags is not None:
-        raise SettingsError(f"{model} has named its types already. Leave out --checkpoint-tags.")
-    return labels
-
-
 def inherited_labels(
     backbone: str, *, method: str | None = None, revision: str | None = None, **options: Any
 ) -> list[str]:
@@ -112,22 +127,3 @@ def inherited_labels(
     pinned = Backbone.pinned(backbone, revision)
     chosen = method_for_backbone(pinned.config(), method)
     return list(checkpoint_labels(chosen, pinned, options_for(chosen, options)))
-
-
-def open_model(
-    model: str, *, step: int | None, backbone: str | None, checkpoint_tags: str | None, **keywords: Any
-) -> "IncrementalNER":
-    if checkpoint_tags is not None:
-        return recognizer().from_backbone(model, checkpoint_tags=checkpoint_tags, **keywords)
-    return recognizer().from_pretrained(model, step=step, backbone=backbone, **keywords)
-
-
-def given(**flags: Any) -> dict[str, Any]:
-    return {name: value for name, value in flags.items() if value is not None}
-
-
-def recognizer() -> "type[IncrementalNER]":
-    """Import the models, which takes seconds."""
-    from incremental_ner.recognizer import IncrementalNER
-
-    return IncrementalNER

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -22,20 +22,15 @@ from .display import progress_bar, say, show_entities
 from .outputs import check_output
 
 
-@o.reads_data
 def predict(
-    model: o.Model,
+    model: o.SavedModel,
     file: Annotated[
         Path | None,
         Argument(metavar="[FILE | -]", help="A text a line, JSON Lines, or any data file. By default standard input."),
     ] = None,
     text: Annotated[str | None, Option(help="Tag this text, instead of a file.")] = None,
-    step: o.Step = None,
     min_score: o.MinScore = 0.0,
     output: Annotated[Path | None, Option(metavar="FILE", help="Write JSON Lines here, whole or not at all.")] = None,
-    backbone: o.MovedBackbone = None,
-    revision: o.Revision = None,
-    checkpoint_tags: o.CheckpointTags = None,
     device: o.Device = None,
     dtype: o.Dtype = None,
     *,
@@ -51,25 +46,16 @@ def predict(
     if output is not None:
         if output.suffix.lower() in (".csv", ".tsv", ".xlsx", ".conll"):
             raise SettingsError(f"predict writes JSON Lines, not {output.suffix}. End the output's name in .jsonl.")
-        check_output(output, data=data, model=model)
+        check_output(output, data=data, model=model.model)
     records: Iterable[tuple[Record, str]] = [({"id": "0", "text": text}, text or "")]
     characters = None
     if data is not None:
         records, characters = texts_in(data, reading), _checked_size(data, reading)
-    o.known_labels(model, step=step, revision=revision, checkpoint_tags=checkpoint_tags)
-
+    model.labels()
     from .processes import Processes, tag_records
 
     processes = Processes.launched(process_count(), device)
-    ner = o.open_model(
-        model,
-        step=step,
-        checkpoint_tags=checkpoint_tags,
-        backbone=backbone,
-        revision=revision,
-        device=processes.device,
-        dtype=dtype,
-    )
+    ner = model.open(processes.device, dtype)
     highlighted, first = output is None and sys.stdout.isatty(), processes.index == 0
     typed = data == STANDARD_INPUT and sys.stdin.isatty()
     if typed:
@@ -79,8 +65,7 @@ def predict(
         progress_bar(characters, hidden=highlighted or typed or not first) as bar,
     ):
         for some in ([record] for record in records) if typed else [records]:
-            tagged: Iterator[tuple[Record, str]] = tag_records(ner, some, processes, min_score, bar.update)
-            for record, source in tagged:
+            for record, source in tag_records(ner, some, processes, min_score, bar.update):
                 if first and highlighted:
                     show_entities(source, record["entities"], ner.labels)
                 elif first:

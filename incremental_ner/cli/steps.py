@@ -42,18 +42,12 @@ def _show_history(facts: Mapping[str, Any], *, json: bool) -> None:
 
 
 def _show_steps(steps: Sequence[Mapping[str, Any]]) -> None:
-    rows = [
-        [
-            step["step"],
-            step["id"],
-            (step["date"] or "")[:10],
-            step["training"].get("train_documents", ""),
-            percent(step["scores"] and step["scores"]["micro_f1"]),
-            ", ".join(step["labels"]),
-        ]
-        for step in steps
-    ]
-    show_table(["Step", "Id", "Date", "Documents", "F1", "Taught"], rows, numbers=["Step", "Documents", "F1"])
+    def row(step: Mapping[str, Any]) -> list[Any]:
+        documents, f1 = step["training"].get("train_documents", ""), step["scores"] and step["scores"]["micro_f1"]
+        return [step["step"], step["id"], (step["date"] or "")[:10], documents, percent(f1), ", ".join(step["labels"])]
+
+    header = ["Step", "Id", "Date", "Documents", "F1", "Taught"]
+    show_table(header, map(row, steps), numbers=["Step", "Documents", "F1"])
     for step in steps:
         if (check := step["check"]) and check["refused"]:
             show(f"The gate refused {step['id']}: {why_refused(check['old'], check['max_forgetting'])}.")

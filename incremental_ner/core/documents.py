@@ -34,6 +34,10 @@ class Entity:
         """Two entities match if their keys are equal."""
         return self.start, self.end, self.label, self.fragments
 
+    def shifted(self, by: int) -> "Entity":
+        fragments = tuple((start + by, end + by) for start, end in self.fragments)
+        return replace(self, start=self.start + by, end=self.end + by, fragments=fragments)
+
     def to_dict(self) -> dict[str, Any]:
         record: dict[str, Any] = {"start": self.start, "end": self.end, "label": self.label, "text": self.text}
         if self.score is not None:
@@ -49,6 +53,8 @@ class Document:
 
     `annotated_labels` are the types for which "no entity here" is a fact; any other type is unknown, not absent.
     None leaves that to the call that takes the document.
+
+    >>> Document("Ida took ibuprofen.", [Entity(9, 18, "drug")], annotated_labels=["drug"])
     """
 
     text: str

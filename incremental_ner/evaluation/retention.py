@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from incremental_ner.core import Document, Entity
@@ -117,13 +117,7 @@ def changes(texts: Sequence[str], before: Predictions, after: Predictions, label
 
 
 def _within(entities: Sequence[Entity], start: int, end: int) -> list[Entity]:
-    return [
-        replace(
-            e, start=e.start - start, end=e.end - start, fragments=tuple((a - start, b - start) for a, b in e.fragments)
-        )
-        for e in entities
-        if start <= e.start and e.end <= end
-    ]
+    return [entity.shifted(-start) for entity in entities if start <= entity.start and entity.end <= end]
 
 
 def _labels_by_offset(entities: Sequence[Entity]) -> dict[int, set[str]]:

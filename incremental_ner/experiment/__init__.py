@@ -3,5 +3,3 @@
 from .run import run_experiment
 from .settings import parse_settings
 from .table import format_results
-
-__all__ = ["format_results", "parse_settings", "run_experiment"]

@@ -27,9 +27,7 @@ class ExperimentArguments:
     model_revision: str | None = setting(None, "The backbone's revision on the Hub.")
     method: str | None = setting(None, "prefix, pointer or tagger. By default the backbone's own.")
     method_module: str | None = setting(None, "A Python file or module that registers a method of your own.")
-    dataset: str | None = setting(
-        None, "conll2003, ontonotes5, fewnerd, i2b2 or demo. Without it, the data's own types."
-    )
+    dataset: str | None = setting(None, "conll2003, ontonotes5, fewnerd, i2b2 or demo; or else the data's own types.")
     data_dir: str | None = setting(None, "The folder with the train, dev and test files.")
     protocol: str = setting("fg-1-pg-1", "fg-A-pg-B, split-all, split-filter, filter-all or filter-filter.")
     slices: str | None = setting(None, "A JSON file of published slices: sentence numbers for each step.")

@@ -1,7 +1,6 @@
 """The loop over steps. With several processes, all train and predict, and the first one writes."""
 
 import copy
-import json
 import logging
 import shutil
 from contextlib import nullcontext
@@ -12,16 +11,16 @@ from typing import Any
 import torch
 
 from incremental_ner.core import SettingsError
-from incremental_ner.core.files import write_json, write_text, writing_to
+from incremental_ner.core.files import write_json, writing_to
 from incremental_ner.evaluation.scoring import score_documents
+from incremental_ner.formats.writing import write_documents
 from incremental_ner.inference import predict_texts
 from incremental_ner.learning.step import train_step
 from incremental_ner.storage.folder import discard_earlier_weights
 from incremental_ner.storage.history import MANIFEST, History
 from incremental_ner.storage.weights import add_step, load_last_step
 
-from .protocols.corpus import Corpus
-from .protocols.demo_corpus import demo_corpus
+from .protocols.corpus import Corpus, demo_corpus
 from .protocols.splits import StepData, fingerprint, make_steps
 from .results import open_results, with_step
 from .sampling import dev_sample, fixed_sample, scored_on_dev
@@ -75,14 +74,9 @@ def _steps(settings: Settings) -> list[StepData]:
     types = settings.preset.types if settings.preset else [label for step in steps for label in step.labels]
     if unknown := [label for label in settings.training.deltas if label not in types]:
         raise SettingsError(f"--confidence_thresholds names {unknown[0]!r}, but the types are {', '.join(types)}.")
-    return [
-        replace(
-            step,
-            dev=dev_sample(step.dev, step.labels, experiment.max_eval_samples, seed=seed),
-            test=fixed_sample(step.test, experiment.max_predict_samples, seed=seed),
-        )
-        for step in steps
-    ]
+    devs = [dev_sample(step.dev, step.labels, experiment.max_eval_samples, seed=seed) for step in steps]
+    tests = [fixed_sample(step.test, experiment.max_predict_samples, seed=seed) for step in steps]
+    return [replace(step, dev=dev, test=test) for step, dev, test in zip(steps, devs, tests, strict=True)]
 
 
 def _history(settings: Settings) -> History:
@@ -108,20 +102,14 @@ def _learn(settings: Settings, data: StepData, number: int) -> None:
 def _score(settings: Settings, data: StepData, number: int) -> dict[str, Any]:
     """Score the step as it was saved."""
     arguments, output = settings.training, Path(settings.training.output_dir)
-    history = _history(settings)
-    history = replace(history, steps=history.steps[:number])
+    history = _history(settings).until(number)
     method = load_last_step(output / "model", history)
     method.prepare_for_prediction(arguments.device, torch.bfloat16 if arguments.bf16_full_eval else None)
-    predictions = predict_texts(
-        method,
-        [document.text for document in data.test],
-        batch_size=arguments.per_device_eval_batch_size,
-        processes=arguments.distributed_state,
-    )
+    texts, size = [document.text for document in data.test], arguments.per_device_eval_batch_size
+    predictions = predict_texts(method, texts, batch_size=size, processes=arguments.distributed_state)
     if arguments.distributed_state.is_main_process:
-        records = [replace(d, entities=found).to_dict() for d, found in zip(data.test, predictions, strict=True)]
-        lines = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
-        write_text(output / "predictions" / f"step-{number}.jsonl", lines)
+        found = (replace(document, entities=own) for document, own in zip(data.test, predictions, strict=True))
+        write_documents(found, output / "predictions" / f"step-{number}.jsonl")
     scores = score_documents(data.test, predictions, method.labels)
     result = {"step": number, "labels": list(data.labels), **scores.to_dict(), "test_documents": len(data.test)}
     del result["unscored_labels"]

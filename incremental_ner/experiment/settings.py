@@ -28,12 +28,7 @@ class Settings:
 
     def flags(self) -> dict[str, Any]:
         """Every flag by its name, with secrets masked."""
-        return {
-            **asdict(self.experiment),
-            "method": self.method.name,
-            **asdict(self.options),
-            **self.training.to_dict(),
-        }
+        return asdict(self.experiment) | {"method": self.method.name} | asdict(self.options) | self.training.to_dict()
 
 
 def parse_settings(command_line: Sequence[str]) -> Settings:

@@ -33,6 +33,8 @@ def read_documents(
     skip_bad: leave out a bad record, instead of stopping at it.
     tag_names: the names of tags that are numbers.
     untyped_label: the type of tags that have none: plain B and I.
+
+    >>> documents = read_documents("examples/data/drugs.jsonl")
     """
     reading = Reading(format, encoding, text_field, skip_bad, tag_names, untyped_label)
     documents = read_all(Path(path), reading)

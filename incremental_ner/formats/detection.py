@@ -12,15 +12,9 @@ from .source import STANDARD_INPUT, Reading, Source
 from .table import looks_like_table
 
 READER_OF_FORMAT = {
-    "conll": "conll",
-    "conllu": "conll",
-    "csv": "csv",
-    "jsonl": "json",
-    "doccano": "json",
-    "prodigy": "json",
-    "label-studio": "json",
-    "brat": "brat",
-    "text": "text",
+    **dict.fromkeys(["conll", "conllu"], "conll"),
+    **dict.fromkeys(["jsonl", "doccano", "prodigy", "label-studio"], "json"),
+    **{name: name for name in ("csv", "brat", "text")},
 }
 _READER_OF_SUFFIX = {
     **dict.fromkeys([".conll", ".conllu", ".conllup", ".iob", ".iob2", ".bio", ".bmes", ".bioes"], "conll"),

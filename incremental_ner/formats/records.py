@@ -64,14 +64,13 @@ def _document(record: Mapping[str, Any], reading: Reading, *, number: int) -> Do
         reading.skipped[f"answered {record['answer']}"] += 1
         return None
     if format == "jsonl" and key != "entities" and (tags := _tag_field(record)):
-        names, untyped = reading.tag_names, reading.untyped_label
-        return document_from_row(record, number=number, tag_column=tags, tag_names=names, untyped=untyped)
+        return document_from_row(record, number, tags, reading.tag_names, reading.untyped_label)
     text = text_of(record, reading.text_field)
     if format == "jsonl":
         unlabelled = {} if key else {"annotated_labels": record.get("annotated_labels") or []}
         unread = [field for field, value in record.items() if isinstance(value, list) and field != "annotated_labels"]
         reading.skipped.update(f"lists under the unknown field {field!r}" for field in unread if not key)
-        return document_from_row({**record, **unlabelled, "text": text, "entities": record.get(key, [])}, number=number)
+        return document_from_row({**record, **unlabelled, "text": text, "entities": record.get(key, [])}, number, "")
     countings = [utf16_units, code_points] if format == "doccano" else [code_points, utf16_units]
     entities = in_code_points(text, _entities(record.get(key) or [], key), [*countings, short_line_ends])
     binary = record.get("_view_id") == "ner"  # Prodigy asked about one span, and not about the rest of the text.

@@ -19,6 +19,8 @@ def documents_from_dataset(
 
     Integer tags are named by the column's `ClassLabel`, or else by `tag_names`. `untyped_label` is the type of
     tags that have none: plain B and I.
+
+    >>> documents_from_dataset([{"tokens": ["Ida", "left"], "ner_tags": ["B-person", "O"]}])
     """
     if isinstance(dataset, Mapping):
         raise DataError(f"This is a dictionary, with {list(dataset)}. Give one split, such as dataset['train'].")
@@ -27,9 +29,7 @@ def documents_from_dataset(
     documents = []
     for number, row in enumerate(dataset):
         try:
-            documents.append(
-                document_from_row(row, number=number, tag_column=tag_column, tag_names=names, untyped=untyped_label)
-            )
+            documents.append(document_from_row(row, number, tag_column, names, untyped_label))
         except DataError as error:
             raise DataError(f"Row {number}: {error}") from None
     return documents
@@ -43,12 +43,7 @@ def as_documents(data: Any) -> list[Document]:
 
 
 def document_from_row(
-    row: Any,
-    *,
-    number: int,
-    tag_column: str = "ner_tags",
-    tag_names: Sequence[str] | None = None,
-    untyped: str | None = None,
+    row: Any, number: int, tag_column: str, tag_names: Sequence[str] | None = None, untyped: str | None = None
 ) -> Document:
     if isinstance(row, Document):
         return row
@@ -76,19 +71,14 @@ def _entities(records: Any) -> list[Entity]:
     if isinstance(records, Mapping) and all(isinstance(column, list) for column in records.values()):
         records = [dict(zip(records, values, strict=True)) for values in zip(*records.values(), strict=True)]
     try:
-        return [
-            Entity(
-                record["start"],
-                record["end"],
-                record["label"],
-                str(record.get("text") or ""),
-                record.get("score"),
-                tuple((start, end) for start, end in record.get("fragments") or ()),
-            )
-            for record in records
-        ]
+        return [_entity(record) for record in records]
     except (AttributeError, KeyError, TypeError, ValueError):
         raise DataError('entities must be a list of objects like {"start": 0, "end": 3, "label": "person"}.') from None
+
+
+def _entity(record: Mapping[str, Any]) -> Entity:
+    quote, fragments = str(record.get("text") or ""), tuple((a, b) for a, b in record.get("fragments") or ())
+    return Entity(record["start"], record["end"], record["label"], quote, record.get("score"), fragments)
 
 
 def _tag_name(tag: Any, names: Sequence[str] | None) -> str:

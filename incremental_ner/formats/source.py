@@ -2,11 +2,11 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from incremental_ner.core import DataError, option
 from incremental_ner.core.limits import LINE_CHARACTERS, WHOLE_FILE_CHARACTERS
@@ -49,31 +49,22 @@ class Source:
     def lines(self) -> Iterator[tuple[int, str]]:
         """Each line's number and its text without the line end, read as they are asked for."""
         number = 0
-        with self._open(newline=None) as file:
-            try:
-                while line := file.readline(LINE_CHARACTERS + 1):
-                    number, line = number + 1, line.removesuffix("\n")
-                    if len(line) > LINE_CHARACTERS:
-                        raise self.error(f"line {number}", f"it is over {LINE_CHARACTERS:,} characters. Cut it up.")
-                    yield number, self._as_text(line.removeprefix("\ufeff"), number)
-            except UnicodeError as error:
-                raise self._undecodable(error, lines_before=number) from None
+        with self._open(newline=None, lines_read=lambda: number) as file:
+            while line := file.readline(LINE_CHARACTERS + 1):
+                number, line = number + 1, line.removesuffix("\n")
+                if len(line) > LINE_CHARACTERS:
+                    raise self.error(f"line {number}", f"it is over {LINE_CHARACTERS:,} characters. Cut it up.")
+                yield number, self._as_text(line.removeprefix("\ufeff"), number)
 
     def start(self) -> str:
         """The first few thousand characters, by which to tell the format."""
         with self._open(newline=None, errors="replace") as file:
-            try:
-                return file.read(16_384).removeprefix("\ufeff")
-            except UnicodeError as error:
-                raise self._undecodable(error, lines_before=0) from None
+            return file.read(16_384).removeprefix("\ufeff")
 
     def whole(self) -> str:
         """The text, with its line ends as they are."""
         with self._open(newline="") as file:
-            try:
-                text = file.read(WHOLE_FILE_CHARACTERS + 1)
-            except UnicodeError as error:
-                raise self._undecodable(error, lines_before=0) from None
+            text = file.read(WHOLE_FILE_CHARACTERS + 1)
         if len(text) > WHOLE_FILE_CHARACTERS:
             raise DataError(f"{self.name} is over {WHOLE_FILE_CHARACTERS:,} characters. Cut it into several files.")
         return self._as_text(text.removeprefix("\ufeff"), 1)
@@ -100,13 +91,16 @@ class Source:
         except DataError as error:
             raise self.error(place, error) from None
 
-    def _open(self, *, newline: str | None, errors: str = "strict") -> TextIO:
-        piped = self.path == STANDARD_INPUT
+    @contextmanager
+    def _open(self, *, lines_read: Callable[[], int] = int, **how: Any) -> Iterator[TextIO]:
+        place = sys.stdin.fileno() if (piped := self.path == STANDARD_INPUT) else self.path
         try:
-            file = sys.stdin.fileno() if piped else self.path
-            return open(file, encoding=self.reading.encoding, errors=errors, newline=newline, closefd=not piped)
+            with open(place, encoding=self.reading.encoding, closefd=not piped, **how) as file:
+                yield file
         except (OSError, LookupError) as error:
             raise DataError(f"{self.name} cannot be read: {getattr(error, 'strerror', error)}.") from None
+        except UnicodeError as error:
+            raise self._undecodable(error, lines_before=lines_read()) from None
 
     def _as_text(self, text: str, line: int) -> str:
         if line == 1 and "\0" in text[:4]:

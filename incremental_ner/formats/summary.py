@@ -13,7 +13,10 @@ from .source import Reading
 
 
 def inspect_documents(path: str | Path, **keywords: Any) -> dict[str, Any]:
-    """Counts of what `read_documents` reads and skips with these keywords, and each type's commonest mentions."""
+    """Counts of what `read_documents` reads and skips with these keywords, and each type's commonest mentions.
+
+    >>> inspect_documents("examples/data/drugs.jsonl")["labels"]
+    """
     return summarise(Path(path), Reading(**keywords))
 
 

@@ -20,6 +20,8 @@ def write_documents(documents: Iterable[Document], path: str | Path, *, tokenize
     """Write JSON Lines (.jsonl) or CoNLL (.conll), and return what CoNLL could not hold, as reason to count.
 
     tokenized: the texts are words with spaces between them, so CoNLL need not cut off punctuation.
+
+    >>> write_documents(read_documents("examples/data/drugs.jsonl"), "drugs.conll")
     """
     format, lost = output_format(Path(path)), Counter[str]()
     with whole_file(Path(path)) as file:

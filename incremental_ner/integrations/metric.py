@@ -22,6 +22,8 @@ class IncrementalNERMetric(evaluate.Metric):
         labels: the types to score; by default, all that occur.
         groups: each type's coarse group, for `grouped_macro_f1`.
         history: the earlier steps' results, oldest first, for `forgetting`.
+
+    >>> IncrementalNERMetric().compute(predictions=[["B-person", "O"]], references=[["B-person", "O"]])
     """
 
     def __init__(self, **keywords: Any) -> None:

@@ -2,9 +2,8 @@
 
 import json
 import logging
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any, Literal, Self
+from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from transformers import Seq2SeqTrainingArguments
@@ -17,19 +16,16 @@ from incremental_ner.methods.capabilities import Calibrating
 logger = logging.getLogger(__name__)
 
 MAX_CALIBRATION = 20
-_POSITIVE = (
-    "learning_rate",
-    "distillation_temperature",
-    "num_train_epochs",
-    "per_device_train_batch_size",
-    "per_device_eval_batch_size",
-    "gradient_accumulation_steps",
-)
+_BATCH = ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps")
+_POSITIVE = ("learning_rate", "distillation_temperature", "num_train_epochs", *_BATCH)
 
 
 @dataclass
 class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
-    """`Seq2SeqTrainingArguments`, and what keeps old types alive. A switch that is None follows the method."""
+    """`Seq2SeqTrainingArguments`, and what keeps old types alive. A switch that is None follows the method.
+
+    >>> arguments = IncrementalTrainingArguments(output_dir="checkpoints", num_train_epochs=1, self_entropy=True)
+    """
 
     label_augmentation: bool = setting(True, "Put the teacher's entities into the target (DPI, eq. 7 and 8).")
     confidence_filtering: bool | None = setting(None, "Prune those that it doubts (GenCNER, eq. 8 and 9).")
@@ -50,20 +46,8 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
     calibration: float = setting(0.0, "The most that dev may move a type's logits by.")
     loss_average: Literal["token", "sentence"] = setting("token", "Weigh positions alike, or by GenCNER's 1/L and 1/G.")
     constrained_loss: bool = setting(True, "Take the softmax over well-formed symbols only, as decoding does.")
-    fit_windows: bool = setting(
-        False, "Read every text in pieces as long as the training texts. Not the trainer alone."
-    )
+    fit_windows: bool = setting(False, "Read text in pieces as long as the training texts. Not the trainer alone.")
     fit_epochs: bool = setting(False, "More epochs for little data, and fewer for much. Not the trainer alone.")
-
-    @classmethod
-    def from_values(cls, values: Mapping[str, Any]) -> Self:
-        """The constructor, with every fault in `values` reported as a `SettingsError`."""
-        if unknown := sorted(set(values) - {argument.name for argument in fields(cls)}):
-            raise SettingsError(f"There is no argument {unknown[0]!r}. IncrementalTrainingArguments has the names.")
-        try:
-            return cls(**values)
-        except (TypeError, ValueError) as error:
-            raise SettingsError(str(error)) from None
 
     def __post_init__(self) -> None:
         check_types(self, [*IncrementalTrainingArguments.__annotations__, *_POSITIVE])

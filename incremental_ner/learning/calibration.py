@@ -20,36 +20,13 @@ STRIDE = 0.5
 MIN_MENTIONS = 10
 
 
-def best_offsets(
-    dev: Sequence[Document],
-    read: Sequence[tuple[Window, Candidates]],
-    references: Sequence[Reference],
-    labels: Sequence[str],
-    *,
-    most: float,
-) -> dict[str, float]:
-    """The offsets with the best mean F1 against the `references`, for one type after another from the newest.
-
-    A type with few mentions is left alone: silencing it altogether could score best.
-    """
-    mentions = Counter(e.label for reference in references for entities in reference.entities for e in entities)
-    if not read:
-        return {}
-    search, offsets, strides = _Search(dev, read, references, labels, most), {}, int(most / STRIDE)
-    trials = STRIDE * np.arange(-strides - 1, strides + 2)
-    for kind in (kind for kind in reversed(range(len(labels))) if mentions[labels[kind]] >= MIN_MENTIONS):
-        offsets[labels[kind]] = peak(trials, search.scores(kind, trials))
-        search.margins[:, kind] += offsets[labels[kind]]
-    return offsets
-
-
 def peak(trials: np.ndarray, scores: np.ndarray) -> float:
     """The trial that scores best together with its two neighbours; of equals, the nearest to 0."""
     pairs = zip(trials[1:-1], (scores[:-2] + scores[1:-1] + scores[2:]).round(9), strict=True)
     return float(max(pairs, key=lambda pair: (pair[1], -abs(pair[0])))[0])
 
 
-class _Search:
+class Calibration:
     """The candidates of all windows in one table. Each goes to its likeliest type, as if decoded word by word."""
 
     def __init__(
@@ -72,12 +49,26 @@ class _Search:
         self.margins, self._sizes = margins[kept], (shifts[-1] + 1, shifts[-1] + 1, len(labels))
         self._continues = np.concatenate([candidates.continues for _, candidates in read])[kept] & adjacent[:, None]
         self._document, self._start, self._end, self._owned = np.array(places, int).reshape(-1, 4)[kept].T
-        self._references = []
+        self._references, self._labels, self._most = [], labels, most
+        self._mentions = Counter(e.label for each in references for entities in each.entities for e in entities)
         for reference in references:
             pairs = zip(shifts, reference.entities, strict=False)
             true = [(shift + e.start, shift + e.end, kinds[e.label]) for shift, entities in pairs for e in entities]
             judged = np.array([[label in known for label in labels] for known in reference.annotated])
             self._references.append((np.ravel_multi_index(np.array(true, int).reshape(-1, 3).T, self._sizes), judged))
+
+    def best_offsets(self) -> dict[str, float]:
+        """Those with the best mean F1 against the references, for one type after another from the newest.
+
+        A type with few mentions is left alone: silencing it altogether could score best.
+        """
+        offsets, strides = {}, int(self._most / STRIDE)
+        trials = STRIDE * np.arange(-strides - 1, strides + 2)
+        for kind, label in reversed(list(enumerate(self._labels))):
+            if self._mentions[label] >= MIN_MENTIONS:
+                offsets[label] = peak(trials, self.scores(kind, trials))
+                self.margins[:, kind] += offsets[label]
+        return offsets
 
     def scores(self, kind: int, trials: np.ndarray) -> np.ndarray:
         """The sum of the F1 against each reference, for each trial offset of one type."""

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
-from accelerate.state import PartialState
-
 from incremental_ner.core import DataError, Document, Entity, SettingsError
 from incremental_ner.inference import map_batches, predict_windows
 from incremental_ner.methods.base import Method
@@ -16,9 +14,8 @@ from incremental_ner.methods.targets import IGNORE, Sample, Target
 from incremental_ner.text import Distribution, Span
 
 from .arguments import IncrementalTrainingArguments
-from .augment.lists import list_copies
+from .augment.copies import list_copies, negative_copies
 from .augment.made_up import made_up_samples
-from .augment.negatives import negative_copies
 from .plan import nothing_to_learn
 from .samples import allow_overlaps, samples_of
 from .teacher import confidence_thresholds, pseudo_labelled
@@ -48,12 +45,10 @@ class DataReport:
 
 def make_examples(
     documents: Sequence[Document],
-    *,
     student: Method,
     teacher: Method | None,
     arguments: IncrementalTrainingArguments,
     rehearsal: Sequence[str] = (),
-    processes: PartialState | None = None,
 ) -> tuple[list[Example], DataReport]:
     """Encode the documents, with the teacher's entities where the annotation leaves its types unknown.
 
@@ -72,7 +67,7 @@ def make_examples(
     samples = [*data, *negative_copies(data, share=arguments.negative_copies, seed=seed)]
 
     progress = None if arguments.disable_tqdm or arguments.process_index else "Finding the old types"
-    size = arguments.per_device_eval_batch_size
+    size, processes = arguments.per_device_eval_batch_size, arguments.distributed_state
     batching: dict[str, Any] = {"batch_size": size, "processes": processes, "progress": progress}
     found, thresholds, made_up = list[Span](), dict[str, float](), list[Sample]()
     if teaching:
@@ -86,9 +81,7 @@ def make_examples(
         if arguments.confidence_filtering:
             thresholds = confidence_thresholds(found, deltas=arguments.deltas, default=arguments.confidence_threshold)
         nested = is_nested(student)
-        samples = [
-            *pseudo_labelled(samples, predicted, old_labels=teacher_labels, thresholds=thresholds, nested=nested)
-        ]
+        samples = list(pseudo_labelled(samples, predicted, teacher_labels, thresholds, nested))
         samples = student.augmented(samples) if isinstance(student, Augmenting) else samples
     samples += list_copies(samples, student, share=arguments.list_copies, seed=seed)
 

@@ -7,20 +7,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from incremental_ner.core import Document, labels_in, option
-from incremental_ner.core.errors import StepRefusedError
-from incremental_ner.evaluation.retention import (
-    LOW_AGREEMENT,
-    MIN_EVIDENCE,
-    Predictions,
-    changes,
-    compare_steps,
-    fallen_types,
-    gate_failures,
-    true_scores,
-    unclaimed,
-    why_refused,
-)
+from incremental_ner.core import Document, StepRefusedError, labels_in, option
+from incremental_ner.evaluation import retention
+from incremental_ner.evaluation.retention import LOW_AGREEMENT, MIN_EVIDENCE, Predictions, compare_steps, why_refused
 from incremental_ner.evaluation.scoring import Counts, score_documents
 from incremental_ner.inference import predict_texts
 from incremental_ner.methods.base import Method
@@ -48,7 +37,7 @@ class Check:
         old, request = previous.labels, plan.request
         if not old:
             return cls(plan, old, [], [], [])
-        checked = unclaimed(plan.checked, _predict(previous, plan.checked))
+        checked = retention.unclaimed(plan.checked, _predict(previous, plan.checked))
         dev = request.dev if request.dev and set(old) & set(labels_in(request.dev)) else []
         return cls(plan, old, checked, dev, _predict(previous, dev))
 
@@ -68,17 +57,18 @@ class Check:
         checked = held_out if plan.checked is plan.held_out else _predict(method, plan.checked)
         in_dev = held_out if self.dev and plan.has_dev else _predict(method, self.dev)
         check = {"source": plan.checked_on, **compare_steps(self.checked, checked, old, plan.new_labels)}
-        check["true_f1"] = true_scores(self.dev, self.in_dev, in_dev, old)
-        check.update(max_forgetting=gate, refused=[] if gate is None else list(gate_failures(check["old"], gate)))
+        check["true_f1"] = retention.true_scores(self.dev, self.in_dev, in_dev, old)
+        refused = [] if gate is None else list(retention.gate_failures(check["old"], gate))
+        check.update(max_forgetting=gate, refused=refused)
         if not check["refused"]:
             self._warn_of_fallen_types(checked)
-        retention = {label: facts["agreement"] for label, facts in check["old"].items()}
-        found = changes([document.text for document in plan.checked], self.checked, checked, old)
+        kept = {label: facts["agreement"] for label, facts in check["old"].items()}
+        found = retention.changes([document.text for document in plan.checked], self.checked, checked, old)
         examples = [change.to_dict() for change in islice(found, EXAMPLES)]
-        return {"scores": scores, "retention": retention, "check": check}, examples
+        return {"scores": scores, "retention": kept, "check": check}, examples
 
     def _warn_of_fallen_types(self, checked: Predictions) -> None:
-        if not (fallen := fallen_types(self.checked, checked, self.old_labels)):
+        if not (fallen := retention.fallen_types(self.checked, checked, self.old_labels)):
             return
         remedy = f"{option('rehearse', 'FILE')}, unlabelled text that mentions these types"
         if self.plan.rehearsed:  # Only so much is rehearsed, so more would not help.

@@ -1,11 +1,95 @@
-"""The loss terms, as pure functions of tensors.
+"""A batch of examples as tensors, and its loss (DPI, eq. 11; GenCNER, eq. 12).
 
-Each takes log_probs: (batch, positions, classes), and weights: (batch, positions), zero where a position does not
-count. Each returns the batch's mean of its rows' weighted sums, so accumulating batches equals joining them.
+A term takes log_probs: (batch, positions, classes), and weights: (batch, positions), zero where a position does not
+count. It returns the batch's mean of its rows' weighted sums, so accumulating batches equals joining them.
 """
+
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
+
+from incremental_ner.methods.targets import IGNORE, pad
+
+from .arguments import IncrementalTrainingArguments
+from .examples import Example
+
+
+def supervision(examples: Sequence[Example]) -> dict[str, Tensor]:
+    """What the loss needs beside the logits. Each tensor starts with (batch, positions)."""
+    labels = pad([example.target.labels for example in examples], IGNORE)
+    pseudo = torch.zeros_like(labels, dtype=torch.bool)
+    width = max((len(soft) for example in examples for soft in example.soft_labels.values()), default=1)
+    classes = labels.new_zeros(*labels.shape, width)
+    probabilities = torch.zeros(classes.shape)
+    for row, example in enumerate(examples):
+        pseudo[row, [position for _, positions in example.target.pseudo for position in positions]] = True
+        for position, soft in example.soft_labels.items():
+            classes[row, position, : len(soft)] = torch.tensor(list(soft))
+            probabilities[row, position, : len(soft)] = torch.tensor(list(soft.values()))
+    batch = {"labels": labels, "pseudo": pseudo, "teacher_classes": classes, "teacher_probabilities": probabilities}
+    if examples[0].target.outputs is not None:
+        batch["outputs"] = pad([example.target.outputs or [] for example in examples], 0)
+    if all(example.target.allowed is not None for example in examples):
+        rows = [example.target.allowed or [] for example in examples]
+        width = max(len(symbols) for row in rows for symbols in row)
+        batch["allowed"] = labels.new_zeros(*labels.shape, width)
+        for row, allowed in enumerate(rows):  # Padded with repeats, which allow nothing more.
+            batch["allowed"][row, : len(allowed)] = torch.tensor([s + s[:1] * (width - len(s)) for s in allowed])
+    return batch
+
+
+def loss_terms(
+    logits: Tensor,
+    batch: Mapping[str, Any],
+    arguments: IncrementalTrainingArguments,
+    *,
+    has_teacher: bool,
+    mean_length: float,
+) -> tuple[Tensor, dict[str, Tensor]]:
+    """The loss, and each of its terms before weighting. `mean_length` is that of the step's targets."""
+    allowed = None
+    if "outputs" in batch:  # Its positions differ only in the classes that they allow, so those always count.
+        logits = logits.take_along_dim(batch["outputs"][..., None], dim=1)
+    if "allowed" in batch and (arguments.constrained_loss or "outputs" in batch):
+        logits, batch = _without_unused_classes(logits, batch)
+        allowed = torch.zeros_like(logits, dtype=torch.bool).scatter_(-1, batch["allowed"], True)
+    log_probs = log_probabilities(logits, allowed=allowed)
+
+    def weights(mask: Tensor) -> Tensor:
+        return position_weights(mask, length=mean_length if arguments.loss_average == "token" else None)
+
+    labels = batch["labels"]
+    real = labels != IGNORE
+    distilled = batch["teacher_probabilities"].sum(-1) > 0 if has_teacher else torch.zeros_like(real)
+    pseudo = batch["pseudo"] & ~distilled if has_teacher else torch.zeros_like(real)
+    terms = {"gold_loss": cross_entropy(log_probs, labels=labels, weights=weights(real & ~pseudo & ~distilled))}
+    loss = terms["gold_loss"] * (arguments.gold_weight if has_teacher else 1.0)
+    if has_teacher and arguments.distillation:
+        terms["distillation_loss"] = distillation(
+            log_probs,
+            classes=batch["teacher_classes"],
+            probabilities=batch["teacher_probabilities"],
+            weights=weights(distilled),
+            temperature=arguments.distillation_temperature,
+        )
+        loss = loss + arguments.distillation_weight * terms["distillation_loss"]
+    elif has_teacher:
+        terms["pseudo_loss"] = cross_entropy(log_probs, labels=labels, weights=weights(pseudo))
+        loss = loss + arguments.distillation_weight * terms["pseudo_loss"]
+    if arguments.self_entropy:
+        terms["self_entropy_loss"] = self_entropy(log_probs, weights=weights(real))
+        loss = loss + arguments.self_entropy_weight * terms["self_entropy_loss"]
+    return loss, terms
+
+
+def _without_unused_classes(logits: Tensor, batch: Mapping[str, Any]) -> tuple[Tensor, dict[str, Any]]:
+    """Keep the classes that the batch names, numbered anew: a few hundred of a vocabulary's 32,000."""
+    numbered = {name: batch[name] for name in ("allowed", "labels", "teacher_classes") if name in batch}
+    used = torch.cat([classes.flatten() for classes in numbered.values()]).clamp(min=0).unique()
+    renumbered = {name: torch.searchsorted(used, old).where(old != IGNORE, IGNORE) for name, old in numbered.items()}
+    return logits[..., used], {**batch, **renumbered}
 
 
 def log_probabilities(logits: Tensor, *, allowed: Tensor | None = None) -> Tensor:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import random
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -19,43 +19,31 @@ MIN_DOCUMENTS_TO_HOLD_OUT = 10
 MAX_HELD_OUT = 300
 
 
-@dataclass(frozen=True)
 class Request:
-    documents: list[Document]
-    labels: Sequence[str] | None
-    dev: list[Document] | None
-    epochs: float | None
-    seed: int
-    training: Mapping[str, Any]
-    rehearse: list[str] | None = None
-    check: list[str] | None = None
-    max_forgetting: float | None = None
+    """The arguments of `IncrementalNER.learn`."""
 
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         documents: Iterable[Document],
         *,
         dev: Iterable[Document] | None,
         rehearse: Iterable[str | Document] | None = None,
         check: Iterable[str | Document] | None = None,
         **settings: Any,
-    ) -> "Request":
+    ) -> None:
         if process_count() > 1:
             raise SettingsError(
                 "learn runs in one process, on one device. Start it without accelerate launch, or train on several "
                 "with IncrementalSeq2SeqTrainer or run_cner.py."
             )
-        settings = plain_numbers(settings)
-        check_max_forgetting(settings.get("max_forgetting"))
-        check_seed(settings["seed"])
-        return cls(
-            as_documents(documents),
-            dev=None if dev is None else as_documents(dev),
-            rehearse=None if rehearse is None else as_texts(rehearse, name="rehearse"),
-            check=None if check is None else as_texts(check, name="check"),
-            **settings,
-        )
+        self.training = plain_numbers(settings)
+        self.labels, self.epochs, self.seed = (self.training.pop(name) for name in ("labels", "epochs", "seed"))
+        self.max_forgetting = self.training.pop("max_forgetting", None)
+        check_max_forgetting(self.max_forgetting)
+        check_seed(self.seed)
+        self.documents, self.dev = as_documents(documents), None if dev is None else as_documents(dev)
+        self.rehearse = None if rehearse is None else as_texts(rehearse, name="rehearse")
+        self.check = None if check is None else as_texts(check, name="check")
 
     @property
     def asks_for_a_check(self) -> bool:

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import fields
 from itertools import product
 from typing import Any
 
 import torch
 
+from incremental_ner.core import SettingsError
 from incremental_ner.inference import BATCH_SIZE
 from incremental_ner.methods.base import Method
 from incremental_ner.methods.devices import has_fast_bfloat16
@@ -16,25 +18,14 @@ from .arguments import IncrementalTrainingArguments
 MIN_UPDATES = 120
 MAX_UPDATES = 10_000
 _BEYOND_THE_PAPERS = {
-    "negative_copies": 0.5,
-    "list_copies": 0.1,
-    "made_up_rehearsal": 0.0,
-    "head_learning_rate": 0.0,
-    "frozen_layers": 0.0,
-    "weight_averaging": 0.5,
-    "calibration": 0.0,
-    "fit_windows": True,
-    "fit_epochs": True,
+    **{"negative_copies": 0.5, "list_copies": 0.1, "weight_averaging": 0.5, "fit_windows": True, "fit_epochs": True},
+    **dict.fromkeys(["made_up_rehearsal", "head_learning_rate", "frozen_layers", "calibration"], 0.0),
 }
 _SHARED = {
     **_BEYOND_THE_PAPERS,
     **dict.fromkeys(["confidence_filtering", "distillation", "self_entropy"], False),
-    "warmup_steps": 0.1,
-    "per_device_eval_batch_size": BATCH_SIZE,
-    "train_sampling_strategy": "group_by_length",
-    "logging_steps": 0.1,
-    "save_strategy": "no",
-    "save_total_limit": 1,
+    **{"warmup_steps": 0.1, "per_device_eval_batch_size": BATCH_SIZE, "train_sampling_strategy": "group_by_length"},
+    **{"logging_steps": 0.1, "save_strategy": "no", "save_total_limit": 1},
 }
 _WITH_DEV = {
     **{"eval_strategy": "steps", "eval_steps": 0.34, "save_strategy": "steps", "save_steps": 0.34},
@@ -68,7 +59,12 @@ def training_arguments(
     values |= {**(_WITH_DEV if has_dev else {}), **(recipe or {}), **(_schedule(given) if has_dev else {})}
     values |= {"fit_epochs": False} if "num_train_epochs" in given else {}
     values |= {"bf16": False} if given.get("fp16") else {}
-    arguments = IncrementalTrainingArguments.from_values({**values, **given})
+    if unknown := sorted(set(values := values | dict(given)) - {f.name for f in fields(IncrementalTrainingArguments)}):
+        raise SettingsError(f"There is no argument {unknown[0]!r}. IncrementalTrainingArguments has the names.")
+    try:
+        arguments = IncrementalTrainingArguments(**values)
+    except (TypeError, ValueError) as error:
+        raise SettingsError(str(error)) from None
     arguments.pin_to(device)
     return arguments
 

@@ -9,8 +9,7 @@ from typing import Any
 
 import torch
 
-from incremental_ner.core import SettingsError
-from incremental_ner.core.errors import TrainingError
+from incremental_ner.core import SettingsError, TrainingError
 from incremental_ner.methods.base import Method
 from incremental_ner.storage.folder import copy_files, pending_step, place_step, refuse_step, refused_before
 from incremental_ner.storage.history import UNFINISHED, History

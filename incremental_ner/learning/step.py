@@ -14,8 +14,7 @@ from tqdm.auto import tqdm
 from transformers import PrinterCallback, ProgressCallback, TrainerCallback, set_seed
 from transformers.trainer_utils import get_last_checkpoint
 
-from incremental_ner.core import Document
-from incremental_ner.core.errors import TrainingError
+from incremental_ner.core import Document, TrainingError
 from incremental_ner.methods.base import Method
 from incremental_ner.methods.tokens import tokenizing_once
 
@@ -51,15 +50,8 @@ def train_step(
         arguments = copy.copy(arguments)
         arguments.num_train_epochs = fitted_epochs(arguments, len(student.reader.windows(texts)))
     teacher = previous if previous.labels else None
-    trainer = IncrementalSeq2SeqTrainer(
-        student,
-        arguments,
-        train_dataset=train,
-        eval_dataset=dev,
-        teacher=teacher,
-        rehearsal=rehearsal,
-        callbacks=list(callbacks),
-    )
+    data: dict[str, Any] = {"train_dataset": train, "eval_dataset": dev, "rehearsal": rehearsal}
+    trainer = IncrementalSeq2SeqTrainer(student, arguments, teacher=teacher, callbacks=list(callbacks), **data)
     if quiet:
         trainer.remove_callback(PrinterCallback)
         if trainer.pop_callback(ProgressCallback):
@@ -107,14 +99,8 @@ class _BarOnly(ProgressCallback):
     def on_train_begin(self, args: Any, state: Any, *arguments: Any, **keywords: Any) -> None:
         """A log file gets a line every half minute."""
         self.current_step, pause = state.global_step, 0.1 if sys.stderr.isatty() else 30
-        self.training_bar = tqdm(
-            desc="Learning",
-            initial=state.global_step,
-            total=state.max_steps,
-            unit=" updates",
-            mininterval=pause,
-            maxinterval=60,
-        )
+        counts = {"initial": state.global_step, "total": state.max_steps}
+        self.training_bar = tqdm(desc="Learning", unit=" updates", mininterval=pause, maxinterval=60, **counts)
 
     def on_log(self, *arguments: Any, **keywords: Any) -> None:
         """The bar goes to standard error, but log lines would go to standard output."""

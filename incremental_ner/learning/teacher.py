@@ -11,7 +11,6 @@ from incremental_ner.text import Span
 def pseudo_labelled(
     samples: Sequence[Sample],
     predicted: Sequence[Sequence[Span]],
-    *,
     old_labels: Sequence[str],
     thresholds: Mapping[str, float],
     nested: bool,

@@ -15,22 +15,21 @@ from torch import Tensor
 from transformers import Seq2SeqTrainer
 from transformers.trainer_utils import EvalPrediction, PredictionOutput, speed_metrics
 
-from incremental_ner.core import SettingsError
-from incremental_ner.core.errors import TrainingError
+from incremental_ner.core import SettingsError, TrainingError
 from incremental_ner.core.files import write_errors
 from incremental_ner.formats.rows import as_documents
 from incremental_ner.inference import map_batches, predict_texts
 from incremental_ner.methods.base import Method
 from incremental_ner.methods.capabilities import Calibrating, Generating, Layered
+from incremental_ner.methods.devices import backbone_in_bfloat16
 from incremental_ner.methods.targets import IGNORE
 
 from .arguments import IncrementalTrainingArguments
 from .batches import LikeLengthSampler
-from .calibration import best_offsets
+from .calibration import Calibration
 from .checkpoints import load_trainable, save_trainable, under_own_names
 from .examples import DataReport, Example, make_examples
-from .objective import loss_terms, supervision
-from .precision import backbone_in_bfloat16
+from .losses import loss_terms, supervision
 from .selection import Validation, average_with, trainable_weights
 
 logger = logging.getLogger(__name__)
@@ -43,6 +42,8 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
     `documents_from_dataset` reads. The teacher runs once, when `train` starts, and is then let go. It also labels
     the `rehearsal` texts, in which the new types are unknown.
     Given a bare model and tokenized rows instead, this is `Seq2SeqTrainer` with the self-entropy switch.
+
+    >>> IncrementalSeq2SeqTrainer(student, arguments, train_dataset=documents).train()
     """
 
     train_dataset: Any
@@ -93,12 +94,7 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
         with self._precision():
             output = super().train(*arguments, **keywords)
         if start is not None:
-            self.averaged_share = average_with(
-                self.model,
-                start,
-                shares=(0.0, most / 2, most),
-                score=lambda: self.predict(self.eval_dataset).metrics["test_overall_f1"],
-            )
+            self.averaged_share = average_with(self.model, start, shares=(0.0, most / 2, most), score=self._dev_score)
         if self.method is not None:  # A copy of a model with the mixed-precision wrapper would still call the original.
             self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
             self._calibrate(self.method)
@@ -113,12 +109,7 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
             home = teacher.model.device
             teacher.model.to(self.args.device)
         self.train_dataset, self.data_report = make_examples(
-            as_documents(self.train_dataset),
-            student=self.method,
-            teacher=teacher,
-            arguments=self.args,
-            rehearsal=self._rehearsal,
-            processes=self.args.distributed_state,
+            as_documents(self.train_dataset), self.method, teacher, self.args, self._rehearsal
         )
         if teacher is not None:
             if self._has_teacher and self.eval_dataset is not None and not isinstance(self.eval_dataset, dict):
@@ -235,6 +226,9 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
             rehearsed=[number for number, example in enumerate(self.train_dataset) if example.rehearsed],
         )
 
+    def _dev_score(self) -> float:
+        return self.predict(self.eval_dataset).metrics["test_overall_f1"]
+
     def _calibrate(self, method: Method) -> None:
         if not self.args.calibration or isinstance(self.eval_dataset, dict | None):
             return
@@ -242,10 +236,10 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
         dev = as_documents(self.eval_dataset)
         windows = method.reader.windows([document.text for document in dev])
         method.model.eval()
-        read = list(zip(windows, map_batches(method.candidates, windows, **self._batching), strict=True))
-        references = self._validation.references(dev, method.labels)
-        self.offsets = best_offsets(dev, read, references, method.labels, most=self.args.calibration)
-        method.add_offsets(self.offsets)
+        if read := list(zip(windows, map_batches(method.candidates, windows, **self._batching), strict=True)):
+            references = self._validation.references(dev, method.labels)
+            self.offsets = Calibration(dev, read, references, method.labels, self.args.calibration).best_offsets()
+            method.add_offsets(self.offsets)
 
     @property
     def _batching(self) -> dict[str, Any]:

@@ -46,17 +46,16 @@ class Method(ABC):
     name: ClassVar[str]
     options_class: ClassVar[type[MethodOptions]] = MethodOptions
 
-    def __init__(
-        self, model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], options: Any = None
-    ) -> None:
-        self.model = model
-        self.tokenizer = tokenizer
-        self.labels = tuple(labels)
+    def __init__(self, model: Any, tokenizer: Any, labels: Sequence[str], options: Any = None) -> None:
+        self.model, self.tokenizer, self.labels = model, tokenizer, tuple(labels)
         self.options: Any = options or self.options_class()
 
     @staticmethod
     def wrap(model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], **options: Any) -> "Method":
-        """Pair a model that you built yourself with the registered method that can drive it."""
+        """Pair a model that you built yourself with the registered method that can drive it.
+
+        >>> student = Method.wrap(model, tokenizer, ["person"])
+        """
         for method in METHODS.values():
             if issubclass(method, Wrapping) and method.drives(model):
                 return method(model, tokenizer, labels, options_for(method, options))

@@ -43,8 +43,8 @@ def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     if not _gains(weight):
         return nn.functional.linear(input, weight, bias)
     rows = input.reshape(-1, input.shape[-1])
-    if len(rows) > 1 and _has_wide_vectors():
-        result = _through_onednn(rows, weight, bias)
+    if len(rows) > 1 and _has_wide_vectors():  # With AVX-512, oneDNN is up to twice as fast as MKL.
+        result = nn.functional.linear(rows.to_mkldnn(), weight, bias).to_dense()
     elif len(rows) <= FEW_ROWS:
         result = _weights_first(rows, weight, bias)
     else:
@@ -54,11 +54,6 @@ def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
 
 def _has_wide_vectors() -> bool:
     return torch.backends.mkldnn.is_available() and torch.cpu.get_capabilities().get("avx512_f", False)
-
-
-def _through_onednn(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """With AVX-512, oneDNN is up to twice as fast as MKL."""
-    return nn.functional.linear(rows.to_mkldnn(), weight, bias).to_dense()
 
 
 def _weights_first(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

@@ -13,7 +13,7 @@ from .tagger.method import TaggerMethod
 
 
 def register_method(method: type[Method]) -> type[Method]:
-    """Make a `Method` subclass available under its `name`. It can be used as a class decorator."""
+    """Make a `Method` subclass available under its `name`. Write `@register_method` above the class."""
     if METHODS.setdefault(method.name, method) is not method:
         raise SettingsError(f"There is already a method called {method.name!r}. Choose another name.")
     return method

@@ -2,7 +2,7 @@
 
 import json
 from bisect import bisect_left, bisect_right
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import accumulate, pairwise
@@ -14,10 +14,10 @@ from incremental_ner.text.sentences import field_starts
 from incremental_ner.text.words import as_read, is_unspaced, split_words
 
 MAX_WORD_TOKENS = 16
-Offsets, Tokens = tuple[int, int], tuple[int, ...]
-Words = tuple[list[Offsets], list[Tokens]]
+Tokens = tuple[int, ...]
+Words = tuple[list[tuple[int, int]], list[Tokens]]
 
-_remembered: ContextVar[dict[Hashable, Words]] = ContextVar("words")
+_remembered: ContextVar[dict[object, Words]] = ContextVar("words")
 
 
 @contextmanager

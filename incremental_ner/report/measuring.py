@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import incremental_ner
 from incremental_ner.core import Document, SettingsError
 from incremental_ner.evaluation.retention import Change, changes, compare_steps
 from incremental_ner.evaluation.scoring import check_scorable, score_documents, why_unscored
-from incremental_ner.recognizer import IncrementalNER
 from incremental_ner.storage.history import SET_ASIDE
 
 from .runs import Run
@@ -47,7 +47,8 @@ def compare(run: Run, texts: Sequence[str], steps: Sequence[int] | None, **runni
             f"A check compares two steps, as in 1,2, and {run.name} ends at step {last}. "
             f"For a step that was refused or rolled back, give its folder, MODEL/{SET_ASIDE}/ID."
         )
-    (old, before), (known, after) = (_found(_open(run, number, **running), texts) for number in pair)
+    models = (_open(run, number, **running) for number in pair)
+    (old, before), (known, after) = ((ner.labels, list(ner.predict_many(texts))) for ner in models)
     new = known[len(old) :]
     kept = [n for n in range(len(texts)) if not any(changes([texts[n]], [before[n]], [after[n]], old))]
     added = changes([texts[n] for n in kept], [before[n] for n in kept], [after[n] for n in kept], new)
@@ -56,11 +57,7 @@ def compare(run: Run, texts: Sequence[str], steps: Sequence[int] | None, **runni
     )
 
 
-def _found(ner: IncrementalNER, texts: Sequence[str]) -> tuple[Sequence[str], Any]:
-    return ner.labels, list(ner.predict_many(texts))
-
-
-def _open(run: Run, step: int, **running: Any) -> IncrementalNER:
+def _open(run: Run, step: int, **running: Any) -> "incremental_ner.IncrementalNER":
     if run.model is None:
         raise SettingsError(f"{run.name} has no model beside its results, so nothing can be run. Give a model.")
-    return IncrementalNER.from_pretrained(run.model, step=step, **running)
+    return incremental_ner.IncrementalNER.from_pretrained(run.model, step=step, **running)

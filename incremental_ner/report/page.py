@@ -14,6 +14,7 @@ from incremental_ner.formats.rows import as_documents
 from incremental_ner.learning.rehearsal import as_texts
 
 from . import drawing
+from .measuring import compare, scored_on
 from .runs import Run, read_run
 
 MAX_CHANGES = 100
@@ -35,6 +36,8 @@ def write_report(
     check: unlabelled texts. The page shows, and so contains, those that changed between two `steps`, by default the
         last two.
     test: labelled documents, on which every step is scored. Without them a model shows the scores that it recorded.
+
+    >>> write_report("model", "report.html", check=["Ida is moving to Bergen."])
     """
     if Path(output).suffix.lower() not in (".html", ".htm"):
         raise SettingsError(f"A report is a web page, so end its name in .html, unlike {output}.")
@@ -44,15 +47,12 @@ def write_report(
     if not runs:
         raise SettingsError("There is nothing to report on. Give a model or a results.json.")
     comparisons: list[Any] = [None] * len(runs)
-    if check is not None or test is not None:
-        from .measuring import compare, scored_on
-
-        if check is not None:
-            texts = as_texts(check, name="check")
-            comparisons = [compare(run, texts, steps, device=device, dtype=dtype) for run in runs]
-        if test is not None:
-            documents = as_documents(test)
-            runs = [scored_on(run, documents, device=device, dtype=dtype) for run in runs]
+    if check is not None:
+        texts = as_texts(check, name="check")
+        comparisons = [compare(run, texts, steps, device=device, dtype=dtype) for run in runs]
+    if test is not None:
+        documents = as_documents(test)
+        runs = [scored_on(run, documents, device=device, dtype=dtype) for run in runs]
     sections = [_section(run, comparison) for run, comparison in zip(runs, comparisons, strict=True)]
     page = _template().render(groups=_groups(runs), sections=sections)
     write_text(Path(output), _CONTROL.sub(lambda found: ascii(found[0])[1:-1], page))

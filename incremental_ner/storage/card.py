@@ -35,20 +35,9 @@ def card_text(history: History, *, name: str, around: str = "") -> str:
 def _section(history: History, name: str) -> str:
     backbone = history.backbone
     base = f"the local folder {Path(backbone.name).name}" if backbone.is_local else backbone.name
-    last = {
-        label: (step, scores)
-        for step in history.steps
-        for label, scores in (step.scores or {}).get("per_label", {}).items()
-    }
-    types = [
-        [
-            label,
-            str(step.step),
-            *([_percent(last[label][1]["f1"]), str(last[label][1]["support"])] if label in last else ["", ""]),
-        ]
-        for step in history.steps
-        for label in step.labels
-    ]
+    per_label = (pair for step in history.steps for pair in (step.scores or {}).get("per_label", {}).items())
+    last = {label: [_percent(scores["f1"]), str(scores["support"])] for label, scores in per_label}
+    types = [[label, str(step.step), *last.get(label, ["", ""])] for step in history.steps for label in step.labels]
     return f"""# {_text(name)}
 
 A named-entity model that learned its types step by step, with the `incremental-ner` package. It is

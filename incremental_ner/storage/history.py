@@ -162,7 +162,7 @@ def _check(history: History, path: Path) -> None:
     parents = [None, *(step.id for step in steps)]
     if any((step.step, step.parent) != (n + 1, parents[n]) for n, step in enumerate(steps)):
         raise ModelError(f"{path} lists steps that do not follow from one another. Restore it from a copy.")
-    values = [(getattr(r, f.name), f.type) for r in (history, backbone, *steps) for f in fields(r)]
+    values = [(getattr(r, f.name), f.type) for r in list[Any]([history, backbone, *steps]) for f in fields(r)]
     for value, hint in [*values, *((label, str) for step in steps for label in (*step.labels, *(step.taught or ())))]:
         kinds: Any = get_args(hint) if isinstance(hint, UnionType) else [hint]
         if not isinstance(value, tuple(get_origin(kind) or kind for kind in kinds)):

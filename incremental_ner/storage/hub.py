@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from incremental_ner.core import ModelError
-from incremental_ner.core.errors import IncrementalNERError
+from incremental_ner.core import IncrementalNERError, ModelError
 
 from .card import CARD
 from .folder import ModelFolder, Origin

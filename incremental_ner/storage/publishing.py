@@ -35,7 +35,6 @@ def push(
     origins: Sequence[Origin],
     history: History,
     repo_id: str,
-    *,
     private: bool | None,
     token: str | bool | None,
     commit_message: str | None,

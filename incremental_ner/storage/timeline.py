@@ -15,7 +15,10 @@ from .integrity import verify
 
 
 def read_history(model: str | Path, *, revision: str | None = None, token: str | bool | None = None) -> dict[str, Any]:
-    """A model's `method`, `backbone`, `labels` and `steps`, and the steps that are `set_aside`. No weights are read."""
+    """A model's `method`, `backbone`, `labels` and `steps`, and the steps that are `set_aside`. No weights are read.
+
+    >>> read_history("model")["labels"]
+    """
     origin = locate(model, revision=revision, token=token)
     history = origin.history()
     others = set_aside_in(origin.path).values() if isinstance(origin, ModelFolder) else []
@@ -34,6 +37,8 @@ def rollback(model: str | Path, step: int | str) -> dict[str, Any]:
     """Make `step` the folder's last, and set the later ones aside. Returns the new history.
 
     step: a step's number or id. The id of one that was set aside brings it back, with the steps that led to it.
+
+    >>> rollback("model", 1)
     """
     folder = Path(model)
     History.read(folder)

@@ -11,8 +11,7 @@ from typing import Any
 
 from transformers.utils.logging import set_tqdm_hook
 
-from incremental_ner.core import ModelError, SettingsError
-from incremental_ner.core.errors import IncrementalNERError
+from incremental_ner.core import IncrementalNERError, ModelError, SettingsError
 from incremental_ner.core.files import write_errors
 from incremental_ner.methods.base import Method, options_for
 from incremental_ner.methods.capabilities import Nesting, is_nested

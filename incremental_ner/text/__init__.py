@@ -2,5 +2,3 @@
 
 from .spans import Distribution, Span
 from .windows import Window
-
-__all__ = ["Distribution", "Span", "Window"]

@@ -2,8 +2,7 @@ import datasets
 import pytest
 
 from incremental_ner import ConllStepsBuilder, DatasetDictStepsBuilder, IncrementalNERError, documents_from_dataset
-from incremental_ner.experiment.protocols.corpus import Corpus
-from incremental_ner.experiment.protocols.demo_corpus import demo_corpus
+from incremental_ner.experiment.protocols.corpus import Corpus, demo_corpus
 from incremental_ner.experiment.protocols.presets import PRESETS, preset_named
 from incremental_ner.experiment.protocols.slices import greedy_slices
 from incremental_ner.experiment.protocols.splits import make_steps

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from incremental_ner import IncrementalSeq2SeqTrainer
-from incremental_ner.learning.augment.negatives import negative_copies
+from incremental_ner.learning.augment.copies import negative_copies
 from incremental_ner.learning.selection import average_with, trainable_weights
 from incremental_ner.methods.targets import Sample
 from incremental_ner.text import Span

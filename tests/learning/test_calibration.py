@@ -16,7 +16,7 @@ from incremental_ner import (
 )
 from incremental_ner.core import SettingsError
 from incremental_ner.inference import predict_texts, predict_windows
-from incremental_ner.learning.calibration import best_offsets, peak
+from incremental_ner.learning.calibration import Calibration, peak
 from incremental_ner.learning.selection import Validation
 from incremental_ner.methods.backbone import Backbone
 from incremental_ner.methods.generative.method import margin
@@ -46,7 +46,8 @@ def read(method, dev):
 
 
 def calibrate(method, dev, validation, most):
-    offsets = best_offsets(dev, read(method, dev), validation.references(dev, method.labels), method.labels, most=most)
+    references = validation.references(dev, method.labels)
+    offsets = Calibration(dev, read(method, dev), references, method.labels, most).best_offsets()
     method.add_offsets(offsets)
     return offsets
 

@@ -6,10 +6,9 @@ import pytest
 import torch
 
 from incremental_ner.learning.examples import Example
-from incremental_ner.learning.losses import distillation
-from incremental_ner.learning.objective import loss_terms, supervision
+from incremental_ner.learning.losses import distillation, loss_terms, supervision
 from incremental_ner.learning.teacher import confidence_thresholds, fill_in, prune
-from incremental_ner.methods.generative.decoding.distributions import Decoded
+from incremental_ner.methods.generative.decoding.greedy import Decoded
 from incremental_ner.methods.targets import Target
 from incremental_ner.text import Span
 from tests.tiny import arguments

@@ -14,9 +14,9 @@ from incremental_ner.text import Span
 from tests import tiny
 
 
-def lesson(**given):
-    settings = {"labels": None, "dev": None, "epochs": None, "seed": 0, "training": {}}
-    return Plan.of(Request.of(tiny.labelled("drug", 20), **{**settings, **given}), known=["person"])
+def plan_of(**given):
+    settings = {"labels": None, "dev": None, "epochs": None, "seed": 0}
+    return Plan.of(Request(tiny.labelled("drug", 20), **{**settings, **given}), known=["person"])
 
 
 @pytest.mark.generators
@@ -86,14 +86,14 @@ def test_rehearsal_keeps_a_type_that_the_steps_text_never_mentions(classifier):
 
 def test_nothing_that_is_trained_on_is_checked_on():
     texts = [f"text {number}" for number in range(100)]
-    plain = lesson(rehearse=[*texts, *texts, " "])
+    plain = plan_of(rehearse=[*texts, *texts, " "])
     assert (len(plain.rehearsed), plain.checked_on) == (80, "rehearsal")
     assert sorted([*plain.rehearsed, *(document.text for document in plain.checked)]) == sorted(texts)
-    checked = lesson(rehearse=texts, check=[*texts, plain.train[0].text, "another"])
+    checked = plan_of(rehearse=texts, check=[*texts, plain.train[0].text, "another"])
     assert (checked.rehearsed, checked.request.id) == (plain.rehearsed, plain.request.id)
     assert {d.text for d in checked.checked} == {"another", *(d.text for d in plain.checked)}
     with pytest.raises(IncrementalNERError, match="proves nothing"):
-        lesson(check=[plain.train[0].text])
+        plan_of(check=[plain.train[0].text])
 
 
 def test_a_large_file_or_one_long_text_is_rehearsed_in_part():
@@ -101,7 +101,7 @@ def test_a_large_file_or_one_long_text_is_rehearsed_in_part():
         [f"This is text {n:06}." for n in range(30_000)],
         [" ".join(f"This is text {n:06}." for n in range(30_000))],
     ):
-        large = lesson(rehearse=texts)
+        large = plan_of(rehearse=texts)
         assert 40_000 <= sum(map(len, large.rehearsed)) < 41_000
         assert 250_000 <= sum(len(document.text) for document in large.checked) < 251_000
 
@@ -109,7 +109,7 @@ def test_a_large_file_or_one_long_text_is_rehearsed_in_part():
 @pytest.mark.parametrize(("given", "message"), [("news.txt", "list of texts"), ([], "no text"), ([3], "not int")])
 def test_what_is_no_text_is_refused(given, message):
     with pytest.raises(IncrementalNERError, match=message):
-        lesson(rehearse=given)
+        plan_of(rehearse=given)
 
 
 @given(st.integers(0, 1000))

@@ -10,7 +10,7 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 from incremental_ner import DynamicPrefixConfig, Method
 from incremental_ner.learning.teacher import fill_in
 from incremental_ner.methods.capabilities import Joining
-from incremental_ner.methods.generative.decoding.distributions import Decoded
+from incremental_ner.methods.generative.decoding.greedy import Decoded
 from incremental_ner.methods.generative.pointer.codec import PointerCodec
 from incremental_ner.methods.targets import Sample
 from incremental_ner.text import Span

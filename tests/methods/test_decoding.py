@@ -10,7 +10,7 @@ from transformers import T5Config, T5ForConditionalGeneration
 
 from incremental_ner.inference import predict_texts
 from incremental_ner.methods.generative.decoding import greedy
-from incremental_ner.methods.generative.decoding.distributions import allowed_along
+from incremental_ner.methods.generative.decoding.greedy import allowed_along
 from incremental_ner.methods.generative.prefix.grammar import BracketGrammar
 from incremental_ner.methods.targets import pad_inputs
 from tests.tiny import start, t5_tokenizer, toy_documents

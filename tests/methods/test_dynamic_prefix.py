@@ -7,7 +7,7 @@ from safetensors.torch import load_file
 from transformers import AutoModelForSeq2SeqLM, Seq2SeqTrainer, Seq2SeqTrainingArguments
 
 from incremental_ner import DynamicPrefixConfig, IncrementalNERError
-from incremental_ner.methods.generative.prefix.attention import prefix_attention
+from incremental_ner.methods.generative.prefix.layer import prefix_attention
 
 INPUTS = {
     "input_ids": torch.tensor([[9, 8, 7, 6], [5, 6, 1, 1]]),

@@ -77,7 +77,8 @@ def test_a_primed_decoder_reads_the_end_token_first(model, inputs):
 def test_the_nearest_end_is_the_first_token_that_stops_the_entity():
     # Against the end symbol, the three tokens have odds of 9, 1 and 3. The last slot is a type.
     keys = torch.tensor([1.0, 1, 2, 18, 2, 6, 4]).log()[None, :, None]
-    symbols = IndexSymbols(keys, keys, source_length=3, first_type_index=6, joins=False, nearest_end=True)
+    config = PointerBartConfig(max_position_embeddings=3, nearest_end=True)
+    symbols = IndexSymbols(config, keys, keys, torch.ones(1, 3, dtype=torch.bool))
     after_start, after_token, after_type = symbols.score_all(torch.ones(1, 3, 1), torch.tensor([[0, 4, 6]]), None)[0]
     assert (after_token[4:6].exp() / 2).tolist() == pytest.approx([1 / 2, 1 / 2 * 3 / 4])
     assert after_token[6].exp().item() == pytest.approx(4)
@@ -85,12 +86,13 @@ def test_the_nearest_end_is_the_first_token_that_stops_the_entity():
         assert untouched[2:].exp().tolist() == pytest.approx([2, 18, 2, 6, 4])
 
 
-@pytest.mark.parametrize(("ends_triplet", "choosing"), [("T", [0, 2]), ("E", [0, 1])])
-def test_the_next_entity_starts_at_the_first_token_that_starts_one(ends_triplet, choosing):
+@pytest.mark.parametrize(("order", "choosing"), [("SET", [0, 2]), ("STE", [0, 1])])
+def test_the_next_entity_starts_at_the_first_token_that_starts_one(order, choosing):
     # Against the end symbol the tokens have odds of 1, 3 and 9, so chances of 1/2, 3/4 and 9/10. One pad follows.
     keys = torch.tensor([1.0, 1, 2, 2, 6, 18, 50, 4]).log()[None, :, None]
     present = torch.tensor([[True, True, True, False]])
-    symbols = IndexSymbols(keys, keys, 4, 7, joins=False, nearest_end=False, present=present, ends_triplet=ends_triplet)
+    config = PointerBartConfig(max_position_embeddings=4, left_to_right=True, triplet_order=order)
+    symbols = IndexSymbols(config, keys, keys, present)
     for position, logits in enumerate(symbols.score_all(torch.ones(1, 3, 1), torch.tensor([[0, 4, 7]]), present)[0]):
         if position in choosing:
             assert logits[[3, 4, 5, 2]].softmax(0).tolist() == pytest.approx([1 / 2, 3 / 8, 9 / 80, 1 / 80], rel=1e-4)

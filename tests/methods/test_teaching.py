@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from incremental_ner import Document, Entity
 from incremental_ner.learning.examples import make_examples
-from incremental_ner.methods.generative.decoding.distributions import Decoded, allowed_along, likeliest
-from incremental_ner.methods.generative.starts import Starts
+from incremental_ner.methods.generative.decoding.greedy import Decoded, allowed_along, likeliest
+from incremental_ner.methods.generative.teaching import Starts
 from incremental_ner.methods.targets import IGNORE, Sample
 from incremental_ner.text import Span
 from tests.tiny import arguments, start

@@ -11,7 +11,6 @@ from incremental_ner.core import Document
 from .corpus import Corpus
 from .presets import preset_named
 from .splits import fingerprint, make_steps
-from .tasks import Order
 
 _TEXT, _NUMBER = datasets.Value("string"), datasets.Value("int64")
 _ENTITY = {"start": _NUMBER, "end": _NUMBER, "label": _TEXT, "text": _TEXT, "fragments": [[_NUMBER]]}
@@ -19,35 +18,12 @@ _ENTITY = {"start": _NUMBER, "end": _NUMBER, "label": _TEXT, "text": _TEXT, "fra
 
 class _StepsBuilder(datasets.GeneratorBasedBuilder):
     def __init__(
-        self,
-        corpus: Corpus,
-        *,
-        protocol: str = "fg-1-pg-1",
-        preset: str | None = None,
-        order: Order = None,
-        slices: str | Path | None = None,
-        train_fraction: float = 1.0,
-        joint: bool = False,
-        seed: int = 0,
-        cache_dir: str | Path | None = None,
+        self, corpus: Corpus, *, preset: str | None = None, cache_dir: str | Path | None = None, **protocol: Any
     ) -> None:
-        self._steps = make_steps(
-            corpus,
-            protocol,
-            preset=None if preset is None else preset_named(preset),
-            order=order,
-            slices=slices,
-            train_fraction=train_fraction,
-            joint=joint,
-            seed=seed,
-        )
+        self._steps = make_steps(corpus, preset=None if preset is None else preset_named(preset), **protocol)
         self.step_labels = [step.labels for step in self._steps]
         # The cache's key is the config's name, which must therefore change with the contents.
-        super().__init__(
-            cache_dir=None if cache_dir is None else str(cache_dir),
-            dataset_name="incremental_ner",
-            config_name=fingerprint(self._steps),
-        )
+        super().__init__(str(cache_dir) if cache_dir else None, "incremental_ner", config_name=fingerprint(self._steps))
 
     def _info(self) -> datasets.DatasetInfo:
         columns = {"id": _TEXT, "text": _TEXT, "entities": [_ENTITY], "annotated_labels": [_TEXT]}
@@ -72,6 +48,8 @@ class ConllStepsBuilder(_StepsBuilder):
 
     The keywords are protocol, preset, order, slices, train_fraction, joint, seed and cache_dir. An empty split is
     left out. `step_labels` holds each step's new types. Like every builder, this keeps the text in its cache.
+
+    >>> ConllStepsBuilder("corpus", protocol="split-all").download_and_prepare()
     """
 
     def __init__(self, data_dir: str | Path, **keywords: Any) -> None:
@@ -79,14 +57,13 @@ class ConllStepsBuilder(_StepsBuilder):
 
 
 class DatasetDictStepsBuilder(_StepsBuilder):
-    """As `ConllStepsBuilder`, from a `DatasetDict` whose rows `documents_from_dataset` reads."""
+    """As `ConllStepsBuilder`, from a `DatasetDict` whose rows `documents_from_dataset` reads.
 
-    def __init__(
-        self,
-        dataset: Mapping[str, Any],
-        *,
-        tag_column: str = "ner_tags",
-        tag_names: Sequence[str] | None = None,
-        **keywords: Any,
-    ) -> None:
-        super().__init__(Corpus.from_dataset_dict(dataset, tag_column=tag_column, tag_names=tag_names), **keywords)
+    It also takes that function's tag_column and tag_names.
+
+    >>> DatasetDictStepsBuilder(dataset, protocol="fg-1-pg-1").step_labels
+    """
+
+    def __init__(self, dataset: Mapping[str, Any], **keywords: Any) -> None:
+        columns = {name: keywords.pop(name) for name in ("tag_column", "tag_names") if name in keywords}
+        super().__init__(Corpus.from_dataset_dict(dataset, **columns), **keywords)

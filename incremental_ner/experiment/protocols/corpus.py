@@ -1,12 +1,16 @@
 """A fully annotated corpus: train, dev and test."""
 
+import json
+import random
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from importlib.resources import files
 from pathlib import Path
+from string import Formatter
 from typing import Any
 
-from incremental_ner.core import DataError, Document
+from incremental_ner.core import DataError, Document, Entity
 from incremental_ner.formats import read_documents
 from incremental_ner.formats.rows import documents_from_dataset
 
@@ -57,3 +61,28 @@ def _name_of(part: str, names: Sequence[str], *, place: str) -> str:
             f"{place} needs exactly one {part} part, with {words} in its name. It has {found or list(names)}."
         )
     return found[0]
+
+
+def demo_corpus() -> Corpus:
+    """Made-up notes from a pharmacy chain, annotated for person, city and drug.
+
+    A language model wrote the templates and names in demo_corpus.json, so the corpus is synthetic and model-labelled.
+    Test shares no template and no name with train and dev.
+    """
+    parts = json.loads(files(__package__).joinpath("demo_corpus.json").read_text(encoding="utf-8"))
+    draw = random.Random(0)
+    return Corpus(_fill(parts["train"], 288, draw), _fill(parts["train"], 60, draw), _fill(parts["test"], 120, draw))
+
+
+def _fill(part: dict[str, Any], count: int, draw: random.Random) -> list[Document]:
+    documents = []
+    for number in range(count):
+        text, entities = "", []
+        for before, label, _, _ in Formatter().parse(part["templates"][number % len(part["templates"])]):
+            text += before
+            if label:
+                name = draw.choice([name for name in part[label] if name not in text])
+                entities.append(Entity(len(text), len(text) + len(name), label))
+                text += name
+        documents.append(Document(text, entities, id=str(number)))
+    return documents

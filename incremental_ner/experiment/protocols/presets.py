@@ -78,16 +78,7 @@ PRESETS = {
             "product,event,other,person,art,location,building,organization",
             "building,other,product,person,organization,location,art,event",
         ),
-        deltas={
-            "location": 0.60,
-            "person": 0.58,
-            "organization": 0.54,
-            "other": 0.54,
-            "product": 0.49,
-            "building": 0.45,
-            "art": 0.46,
-            "event": 0.51,
-        },
+        deltas=dict(zip(_FEW_NERD, (0.46, 0.45, 0.51, 0.60, 0.54, 0.54, 0.58, 0.49), strict=True)),
     ),
     "i2b2": Preset(
         types=_names(

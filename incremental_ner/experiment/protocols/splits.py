@@ -24,7 +24,7 @@ class StepData:
 
 def make_steps(
     corpus: Corpus,
-    protocol: str,
+    protocol: str = "fg-1-pg-1",
     *,
     preset: Preset | None = None,
     order: Order = None,

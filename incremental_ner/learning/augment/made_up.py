@@ -12,7 +12,7 @@ from itertools import accumulate, pairwise
 from string import ascii_uppercase
 from typing import Any
 
-from incremental_ner.core import Document, Entity
+from incremental_ner.core import Document
 from incremental_ner.methods.base import Method
 from incremental_ner.methods.targets import Sample
 from incremental_ner.text.words import split_words
@@ -78,15 +78,10 @@ def _with_names(document: Document, names: Sequence[str], chance: random.Random)
     added = [f" {name}" if place == len(text) else f"{name} " for place, name in zip(places, drawn, strict=True)]
     parts = [text[start:end] for start, end in pairwise([0, *places, len(text)])]
     shifts = [0, *accumulate(map(len, added))]
-
-    def moved(entity: Entity) -> Entity:
-        shift = shifts[bisect_right(places, entity.start)]
-        fragments = tuple((start + shift, end + shift) for start, end in entity.fragments)
-        return Entity(entity.start + shift, entity.end + shift, entity.label, fragments=fragments)
-
+    moved = [entity.shifted(shifts[bisect_right(places, entity.start)]) for entity in document.entities]
     longer = "".join(part + name for part, name in zip(parts, [*added, ""], strict=True))
     edges = [place + shift for place, pair in zip(places, pairwise(shifts), strict=True) for shift in pair]
-    return MadeUp(Document(longer, [moved(entity) for entity in document.entities]), edges)
+    return MadeUp(Document(longer, moved), edges)
 
 
 def _name(names: Sequence[str], chance: random.Random) -> str:
@@ -94,19 +89,8 @@ def _name(names: Sequence[str], chance: random.Random) -> str:
     first, second, third = chance.choices(names, k=3)
     a, b = chance.choices(ascii_uppercase, k=2)
     small = chance.choice([third.lower(), chance.choice(["based", "led", "born", "owned"])])
-    shapes = {
-        first: 7,
-        f"{first} {second}": 4,
-        f"{first} {second} {third}": 1,
-        first.upper(): 1,
-        f"{a}. {first}": 1,
-        f"{a}.{b}.": 1,
-        f"{a}.{b}. {first}": 0.5,
-        f"{first}-{second}": 1,
-        f"{first}-{small}": 2,
-        f"{first} {second}-{small}": 1,
-        f"{small}-{first}": 0.5,
-        f"{a}'{first}": 0.5,
-        f"{first} {chance.choice(['Inc', 'Corp', 'Co'])}.": 0.5,
-    }
+    shapes = {first: 7, f"{first} {second}": 4, f"{first} {second} {third}": 1, first.upper(): 1.0}
+    shapes |= {f"{a}. {first}": 1, f"{a}.{b}.": 1, f"{a}.{b}. {first}": 0.5}
+    shapes |= {f"{first}-{second}": 1, f"{first}-{small}": 2, f"{first} {second}-{small}": 1, f"{small}-{first}": 0.5}
+    shapes |= {f"{a}'{first}": 0.5, f"{first} {chance.choice(['Inc', 'Corp', 'Co'])}.": 0.5}
     return chance.choices(list(shapes), list(shapes.values()))[0]

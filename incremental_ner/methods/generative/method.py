@@ -15,8 +15,7 @@ from ..base import Method
 from ..capabilities import Candidates
 from ..targets import IGNORE, Target, pad, pad_inputs
 from .decoding.greedy import encode
-from .starts import Starts
-from .teaching import Answer
+from .teaching import Answer, Starts
 
 
 class GenerativeMethod(Method):
@@ -42,9 +41,8 @@ class GenerativeMethod(Method):
     def leave_open(self, target: Target, pruned: Sequence[Span], *, constrained: bool) -> Target:
         """There is no loss on the end symbol, and the pruned spans are out of the choice of a next entity."""
         symbols, last = self._starts(target.window).symbols, len(target.labels) - 1
-        starts = {symbols[span.first] for span in pruned if constrained} - {
-            symbols[span.first] for span in target.spans
-        }
+        written = {symbols[span.first] for span in target.spans}
+        starts = {symbols[span.first] for span in pruned if constrained} - written
         allowed = [[s for s in row if s not in starts] if self._end in row else row for row in target.allowed or []]
         asked = {position: allowed[position] for position in target.asked if position != last}
         return replace(target, labels=[*target.labels[:last], IGNORE], allowed=allowed, asked=asked)

@@ -9,15 +9,7 @@ from typing import Any, Literal, Self
 
 import torch
 from peft import PeftModel
-from transformers import (
-    MODEL_FOR_MASKED_LM_MAPPING,
-    MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING,
-    AutoConfig,
-    AutoModelForTokenClassification,
-    AutoTokenizer,
-    PreTrainedConfig,
-    PreTrainedTokenizerBase,
-)
+from transformers import AutoConfig, AutoModelForTokenClassification, AutoTokenizer, PreTrainedTokenizerBase
 
 from incremental_ner.core import SettingsError
 from incremental_ner.core.settings import setting
@@ -31,18 +23,9 @@ from ..reader import Reader
 from ..targets import Sample, Target, pad_inputs
 from ..tokens import FieldWordTokenizer, NativeWordTokenizer
 from ..tuning import TunedMethod, TuningOptions
+from . import modeling
 from .codec import Probabilities, TaggerCodec
-from .modeling import (
-    NEW_ROW_BIAS,
-    UNUSED_ROW_BIAS,
-    classifier_from,
-    head_name,
-    linear_layers,
-    lower_weights,
-    name_rows,
-    set_tags,
-)
-from .tags import OUTSIDE, TagSet, inherited_tags, is_token_classifier
+from .tags import OUTSIDE, TagSet, inherited_tags
 
 
 @dataclass(frozen=True)
@@ -59,9 +42,7 @@ class TaggerMethod(TunedMethod):
     options_class = TaggerOptions
     _loader = AutoModelForTokenClassification
 
-    def __init__(
-        self, model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], options: Any = None
-    ) -> None:
+    def __init__(self, model: Any, tokenizer: Any, labels: Sequence[str], options: Any = None) -> None:
         super().__init__(model, tokenizer, labels, options)
         tags = TagSet.of(model.config)
         if tags.labels != self.labels:
@@ -76,49 +57,33 @@ class TaggerMethod(TunedMethod):
 
     @classmethod
     def training_defaults(cls, options: Any) -> dict[str, Any]:
-        return {
-            "learning_rate": 5e-4 if options.tuning == "lora" else 1e-4,
-            "per_device_train_batch_size": 16,
-            "num_train_epochs": 8,
-            "distillation": True,
-            "distillation_temperature": 2.0,
-            "gold_weight": 4.0,
-            "head_learning_rate": 2e-3,
-            "made_up_rehearsal": 1.0,
-            "calibration": 6.0,
-            "frozen_layers": 0.0 if options.tuning == "lora" else 0.5,
-            "negative_copies": 0.0,
-            "list_copies": 0.0,
-        }
+        tuned = {"learning_rate": 5e-4} if options.tuning == "lora" else {"learning_rate": 1e-4, "frozen_layers": 0.5}
+        schedule = {"head_learning_rate": 2e-3, "per_device_train_batch_size": 16, "num_train_epochs": 8}
+        loss = {"distillation": True, "distillation_temperature": 2.0, "gold_weight": 4.0}
+        augmentation = {"made_up_rehearsal": 1.0, "negative_copies": 0.0, "list_copies": 0.0}
+        return {**tuned, **schedule, **loss, **augmentation, "calibration": 6.0}
 
     @classmethod
     def paper_recipe(cls, *, types_a_step: int) -> dict[str, Any]:
-        return {
-            "label_augmentation": False,
-            "distillation": True,
-            "self_entropy": False,
-            "gold_weight": 1.0,
-            "decoding": "words",
-        }
+        return {"label_augmentation": False, "gold_weight": 1.0, "decoding": "words"}
 
     @classmethod
-    def suits(cls, config: PreTrainedConfig) -> bool:
-        is_encoder = type(config) in MODEL_FOR_MASKED_LM_MAPPING and not config.is_encoder_decoder
-        return type(config) in MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING and (is_encoder or is_token_classifier(config))
+    def suits(cls, config: Any) -> bool:
+        return modeling.can_tag(config)
 
     @classmethod
-    def inherited_labels(cls, config: PreTrainedConfig, options: Any) -> tuple[str, ...]:
+    def inherited_labels(cls, config: Any, options: Any) -> tuple[str, ...]:
         return inherited_tags(config, options.checkpoint_tags)[0].labels
 
     @classmethod
     def from_backbone(cls, backbone: Backbone, options: Any) -> Self:
         config, tokenizer = backbone.config(), _tokenizer(backbone)
         tags, rows = inherited_tags(config, options.checkpoint_tags)
-        model = classifier_from(backbone)
+        model = modeling.classifier_from(backbone)
         own = getattr(config, "inherited_types", tags.labels)  # A model that we exported says which they are.
         model.config.inherited_types = [label for label in own if label in tags.labels]
         with repeatable():
-            set_tags(model, tags.completed(), kept=rows or [OUTSIDE], bias=UNUSED_ROW_BIAS)
+            modeling.set_tags(model, tags.completed(), kept=rows or [OUTSIDE], bias=modeling.UNUSED_ROW_BIAS)
             if rows and options.tuning == "lora":
                 model = cls._with_lora(model, options.lora_rank)
         return cls(model.eval(), tokenizer, tags.labels, options)
@@ -134,16 +99,16 @@ class TaggerMethod(TunedMethod):
     def export(self, folder: Path) -> None:
         model = copy.deepcopy(self.model)
         model = model.merge_and_unload() if isinstance(model, PeftModel) else model
-        name_rows(model, self.codec.tags.as_bio())
+        modeling.name_rows(model, self.codec.tags.as_bio())
         model.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
 
     def head_parameters(self) -> Sequence[torch.Tensor]:
-        return list(self._classifier.get_submodule(head_name(self._classifier)).parameters())
+        return list(self._classifier.get_submodule(modeling.head_name(self._classifier)).parameters())
 
     def lower_parameters(self, share: float) -> Sequence[torch.Tensor]:
         asked_for = self.model.get_input_embeddings().weight if self.options.train_word_embeddings else None
-        return [weight for weight in lower_weights(self._classifier, share) if weight is not asked_for]
+        return [weight for weight in modeling.lower_weights(self._classifier, share) if weight is not asked_for]
 
     @property
     def _classifier(self) -> Any:
@@ -185,18 +150,20 @@ class TaggerMethod(TunedMethod):
 
     @classmethod
     def _under_adapter(cls, backbone: Backbone, folder: Path) -> tuple[Any, PreTrainedTokenizerBase]:
-        saved, base = AutoConfig.from_pretrained(folder, trust_remote_code=False), classifier_from(backbone)
+        saved, base = AutoConfig.from_pretrained(folder, trust_remote_code=False), modeling.classifier_from(backbone)
         base.config.inherited_types = saved.inherited_types
-        set_tags(base, TagSet.of(saved), kept=[OUTSIDE], bias=0.0)
+        modeling.set_tags(base, TagSet.of(saved), kept=[OUTSIDE], bias=0.0)
         return base, _tokenizer(backbone)
 
     @classmethod
     def _lora_modules(cls, model: Any) -> tuple[str | list[str], list[str]]:
-        return linear_layers(model) or "all-linear", [head_name(model)]
+        return modeling.linear_layers(model) or "all-linear", [modeling.head_name(model)]
 
     def _add_types(self, model: Any, labels: Sequence[str]) -> None:
         tags = self.codec.tags
-        set_tags(model, tags.with_types(labels), kept=range(len(tags.names)), bias=NEW_ROW_BIAS, noise=0.02)
+        modeling.set_tags(
+            model, tags.with_types(labels), kept=range(len(tags.names)), bias=modeling.NEW_ROW_BIAS, noise=0.02
+        )
 
 
 def _tokenizer(backbone: Backbone) -> PreTrainedTokenizerBase:

@@ -6,7 +6,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoModelForTokenClassification
+from transformers import (
+    MODEL_FOR_MASKED_LM_MAPPING,
+    MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING,
+    AutoModelForTokenClassification,
+)
 
 from incremental_ner.core import ModelError
 
@@ -15,6 +19,11 @@ from .tags import OUTSIDE, TagSet, is_token_classifier
 
 NEW_ROW_BIAS = -3.0
 UNUSED_ROW_BIAS = -10.0
+
+
+def can_tag(config: Any) -> bool:
+    is_encoder = type(config) in MODEL_FOR_MASKED_LM_MAPPING and not config.is_encoder_decoder
+    return type(config) in MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING and (is_encoder or is_token_classifier(config))
 
 
 def classifier_from(backbone: Backbone) -> Any:

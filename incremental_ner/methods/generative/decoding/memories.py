@@ -4,18 +4,10 @@ Queries and results are (rows, heads, head width); scores and weights are (rows,
 are left at the back of every tensor, so a memory reads only as many rows as it is given queries.
 """
 
-from typing import Protocol
-
 import torch
 from torch import Tensor, nn
 
 _FIRST_CAPACITY = 8
-
-
-class Memory(Protocol):
-    def scores(self, queries: Tensor) -> Tensor: ...
-
-    def mix(self, weights: Tensor) -> Tensor: ...
 
 
 class KeysAndValues:
@@ -78,6 +70,9 @@ class Prefixes:
 
     def mix(self, weights: Tensor) -> Tensor:
         return _by_head(weights, self._values)
+
+
+Memory = KeysAndValues | SourceStates | Prefixes
 
 
 def attend(queries: Tensor, memory: Memory, *, bias: Tensor | None, prefixes: Memory | None) -> Tensor:

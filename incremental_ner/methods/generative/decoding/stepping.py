@@ -5,6 +5,7 @@ Unlike `generate`, this copies no cache at a step, and a row that has ended cost
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 import torch
@@ -20,15 +21,15 @@ class SteppingDecoder(ABC):
     prefixes: for each attention module that has them, (prefixes, 2, heads * head width).
     """
 
+    _HEADS: str
+    _projections: attrgetter  # An attention's query, key, value and output layers.
+
     def __init__(
         self, stack: Any, states: Tensor, attention_mask: Tensor, prefixes: Mapping[nn.Module, Tensor] | None = None
     ) -> None:
-        self.position = 0
-        self.device = states.device
-        self._stack = stack
-        self._states = states
+        self.position, self.device, self._stack, self._states = 0, states.device, stack, states
         self._padding = states.new_zeros(attention_mask.shape).masked_fill(attention_mask == 0, -torch.inf)[:, None]
-        self._heads = self._count_heads()
+        self._heads = getattr(stack.config, self._HEADS)
         self._prefixes = {
             module: Prefixes(tensor.to(states.dtype), heads=self._heads) for module, tensor in (prefixes or {}).items()
         }
@@ -54,13 +55,6 @@ class SteppingDecoder(ABC):
             for cache in self._caches.values():
                 cache.move(sources, targets)
         return order
-
-    @abstractmethod
-    def _count_heads(self) -> int: ...
-
-    @abstractmethod
-    def _projections(self, attention: Any) -> tuple[Any, Any, Any, Any]:
-        """Query, key, value and output."""
 
     @abstractmethod
     def _layers(self, hidden: Tensor) -> Tensor: ...
@@ -96,11 +90,7 @@ class SteppingDecoder(ABC):
 
 
 class SteppingBart(SteppingDecoder):
-    def _count_heads(self) -> int:
-        return self._stack.config.decoder_attention_heads
-
-    def _projections(self, attention: Any) -> tuple[Any, Any, Any, Any]:
-        return attention.q_proj, attention.k_proj, attention.v_proj, attention.out_proj
+    _HEADS, _projections = "decoder_attention_heads", attrgetter("q_proj", "k_proj", "v_proj", "out_proj")
 
     def _layers(self, hidden: Tensor) -> Tensor:
         position = torch.tensor([self.position], device=self.device)
@@ -114,11 +104,7 @@ class SteppingBart(SteppingDecoder):
 
 
 class SteppingT5(SteppingDecoder):
-    def _count_heads(self) -> int:
-        return self._stack.config.num_heads
-
-    def _projections(self, attention: Any) -> tuple[Any, Any, Any, Any]:
-        return attention.q, attention.k, attention.v, attention.o
+    _HEADS, _projections = "num_heads", attrgetter("q", "k", "v", "o")
 
     def _layers(self, hidden: Tensor) -> Tensor:
         first = _unwrapped(self._stack.block[0].layer[0].SelfAttention)
@@ -140,3 +126,21 @@ class SteppingT5(SteppingDecoder):
 
 def _unwrapped(module: Any) -> Any:
     return getattr(module, "base_layer", module)
+
+
+class TokenSymbols:
+    """The language-model head of T5 or BART, read only at the rows of the tokens that are asked for."""
+
+    def __init__(self, model: Any) -> None:
+        config = model.config
+        self._embedding = model.get_decoder().embed_tokens
+        self._weight = model.get_output_embeddings().weight
+        self._bias = model.final_logits_bias[0] if config.model_type == "bart" else None
+        self._scale = config.d_model**-0.5 if config.model_type == "t5" and config.scale_decoder_outputs else 1.0
+
+    def embed(self, rows: Tensor, symbols: Tensor) -> Tensor:
+        return self._embedding(symbols)
+
+    def score(self, states: Tensor, rows: Tensor, previous: Tensor, places: Tensor, symbols: Tensor) -> Tensor:
+        scores = (states[places].float() * self._weight[symbols].float()).sum(-1) * self._scale
+        return scores if self._bias is None else scores + self._bias[symbols]

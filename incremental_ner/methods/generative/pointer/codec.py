@@ -7,11 +7,9 @@ from incremental_ner.text import Distribution, Span, Window
 from incremental_ner.text.spans import without_overlaps
 
 from ...targets import Target
-from ..decoding.distributions import Decoded, allowed_along
-from ..starts import Starts
-from ..teaching import Answer
+from ..decoding.greedy import Decoded, allowed_along
+from ..teaching import Answer, Starts
 from .config import END, JOIN, PointerBartConfig
-from .generation import grammar_for
 from .grammar import TripletGrammar
 
 
@@ -26,7 +24,7 @@ class PointerCodec:
         self._ends = window.token_starts[1:]
 
     def grammar(self) -> TripletGrammar:
-        return grammar_for(self._config, self._starts, self._ends)
+        return TripletGrammar(self._config, self._starts, self._ends)
 
     def encode(self, gold: Sequence[Span], pseudo: Sequence[Span] = ()) -> Target:
         """All entities from left to right; or the teacher's in its own order, then the gold ones. Then the end.

@@ -14,31 +14,20 @@ TRIPLET_ORDERS = ("SET", "STE", "TSE")
 
 
 class PointerBartConfig(BartConfig):
-    """A BART config, and:
+    """A BART config with `entity_types`, in the order in which they were added, and the options in docs/methods.md.
 
-    entity_types: the types, in the order in which they were added.
-    triplet_order: where the (S)tart, (E)nd and (T)ype stand in a triplet.
-    average_keys: a position's key is the mean of its projected encoder state and its token's embedding, as in
-        BARTNER. If false it is the projection alone (GenCNER, eq. 6).
-    contextual_inputs: the decoder reads a position as its token's embedding plus that projection, and so knows
-        which of two equal words it chose. If false it reads the embedding alone (eq. 2).
-    primed_decoder: the decoder reads the end token before the start, as in BART's pretraining. Its first position
-        is where attention rests, and ignores its input; making it point can collapse the whole decoder.
-    nearest_end: an entity ends at the first token that looks like an end, not at the one that looks most like it.
-        It needs the end right after the start, and so does nothing under STE.
-    left_to_right: entities of all types come in the order of the text, and the next one starts at the first token
-        that looks like a start. If false, old types come before new ones. It does nothing under TSE.
-    disjoint_entities: no entity may share a token with one that was generated before it.
     type_offsets: by type, 0 or less. `Method.predict` drops an entity that would not have been generated with this
         added to its first symbol's logit. `generate` takes no notice.
-    joins_fragments: a triplet may be followed by `join_index`, a start and an end for each further fragment of a
-        discontinuous entity.
+    joins_fragments: a triplet may be followed by `join_index`, a start and an end for each further fragment.
 
     Types are numbered after the last position that BART can have, not after the batch's longest text, so that no
     index depends on padding or changes when types are added.
+
+    >>> PointerBartConfig.from_pretrained("facebook/bart-base", entity_types=["person"])
     """
 
     model_type = "pointer-bart"
+    end_index, join_index = END, JOIN
 
     entity_types: list[str] | tuple[str, ...] = ()
     triplet_order: str = "SET"
@@ -69,14 +58,6 @@ class PointerBartConfig(BartConfig):
     def is_ordered(self) -> bool:
         """Whether `left_to_right` applies: it needs the start to be a triplet's first symbol."""
         return self.left_to_right and self.triplet_order != "TSE"
-
-    @property
-    def end_index(self) -> int:
-        return END
-
-    @property
-    def join_index(self) -> int:
-        return JOIN
 
     @property
     def first_type_index(self) -> int:

@@ -1,41 +1,33 @@
-"""Which triplet sequences are well-formed."""
+"""Which triplet sequences are well-formed, for our decoder and for stock `generate`."""
 
 from collections.abc import Mapping, Sequence
 from math import inf
 
-from .config import END, JOIN
+import torch
+from torch import Tensor
+from transformers import LogitsProcessor
+
+from .config import END, JOIN, PointerBartConfig
 
 
 class TripletGrammar:
     """Allows whole triplets, each with its end at or after its start, none of them twice, and then the end symbol.
 
-    starts, ends, types: the output indices that can fill each slot.
-    joins: `JOIN`, a start and an end may follow, for each further fragment. Such an entity's triplet may come again.
-    disjoint: no triplet may cover a position of an earlier one.
-    ordered: no triplet may start before an earlier one.
-    limit: the most triplets and further fragments.
-
-    `entities` holds each entity's triplet, and the start and end of each further fragment, in one flat list.
+    starts, ends: the source positions at which an entity may start and end.
+    `limit` is the most triplets and further fragments: two a word, within the decoder's positions.
+    `entities` holds each entity's triplet, and the start and end of each further fragment, in one flat list. The
+    triplet of a discontinuous entity may come again.
     """
 
-    def __init__(
-        self,
-        *,
-        starts: Sequence[int],
-        ends: Sequence[int],
-        types: Sequence[int],
-        order: str,
-        limit: int,
-        joins: bool = False,
-        disjoint: bool = False,
-        ordered: bool = False,
-    ) -> None:
-        self._choices = {"S": starts, "E": ends, "T": types}
-        self._order = order
-        self._joins = joins
-        self._disjoint = disjoint
-        self._ordered = ordered
-        self.limit = limit
+    def __init__(self, config: PointerBartConfig, starts: Sequence[int], ends: Sequence[int]) -> None:
+        self._choices = {
+            "S": [config.position_index(position) for position in starts if ends and position <= ends[-1]],
+            "E": [config.position_index(position) for position in ends],
+            "T": [config.first_type_index + number for number in range(len(config.entity_types))],
+        }
+        self._order, self._joins = config.triplet_order, config.joins_fragments
+        self._disjoint, self._ordered = config.disjoint_entities, config.is_ordered
+        self.limit = min(2 * len(self._choices["S"]), (config.max_position_embeddings - 2) // 3)
         self._open: dict[str, int] = {}
         self._joining = self._ended = False
         self._pieces = 0
@@ -114,6 +106,20 @@ class TripletGrammar:
         return count
 
 
-def triplet_limit(*, words: int, max_length: int) -> int:
-    """The most triplets for a text: two a word, within the decoder's positions."""
-    return min(2 * words, (max_length - 2) // 3)
+class TripletConstraint(LogitsProcessor):
+    """starts, ends: (batch, source), true where an entity may start and end."""
+
+    def __init__(self, config: PointerBartConfig, starts: Tensor, ends: Tensor) -> None:
+        self._config = config
+        self._bounds = [[row.nonzero().flatten().tolist() for row in rows] for rows in zip(starts, ends, strict=True)]
+
+    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
+        beams = len(input_ids) // len(self._bounds)
+        constrained = torch.full_like(scores, -torch.inf)
+        for row, symbols in enumerate(input_ids[:, 1:].tolist()):
+            grammar = TripletGrammar(self._config, *self._bounds[row // beams])
+            for symbol in symbols:
+                grammar.advance(symbol)
+            allowed = grammar.allowed() or [END]
+            constrained[row, allowed] = scores[row, allowed].log_softmax(-1)
+        return constrained

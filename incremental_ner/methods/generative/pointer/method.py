@@ -20,12 +20,10 @@ from ...reader import Reader
 from ...targets import Sample, Target
 from ...tokens import WordTokenizer
 from ...tuning import TunedMethod, TuningOptions
-from ..decoding.distributions import Decoded, Grammar
-from ..decoding.greedy import decode_greedily
+from ..decoding.greedy import Decoded, Grammar, decode_greedily
 from ..decoding.stepping import SteppingBart
 from ..method import GenerativeMethod
-from ..starts import Starts
-from ..teaching import Answer
+from ..teaching import Answer, Starts
 from . import teaching
 from .codec import PointerCodec
 from .config import END, START, PointerBartConfig
@@ -52,9 +50,7 @@ class PointerMethod(TunedMethod, GenerativeMethod):
     _loader = PointerBartForEntityTriplets
     _end = END
 
-    def __init__(
-        self, model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], options: Any = None
-    ) -> None:
+    def __init__(self, model: Any, tokenizer: Any, labels: Sequence[str], options: Any = None) -> None:
         if list(labels) != list(model.config.entity_types):
             raise SettingsError(
                 f"The labels are {list(labels)}, but the model has {model.config.entity_types}. "
@@ -64,31 +60,15 @@ class PointerMethod(TunedMethod, GenerativeMethod):
 
     @classmethod
     def training_defaults(cls, options: Any) -> dict[str, Any]:
-        return {
-            "learning_rate": 5e-4 if options.tuning == "lora" else 7e-5,
-            "num_train_epochs": 4,
-            "calibration": 6.0,
-            "made_up_rehearsal": 0.5,
-            "distillation": True,
-        }
+        schedule = {"learning_rate": 5e-4 if options.tuning == "lora" else 7e-5, "num_train_epochs": 4}
+        return {**schedule, "distillation": True, "made_up_rehearsal": 0.5, "calibration": 6.0}
 
     @classmethod
     def paper_recipe(cls, *, types_a_step: int) -> dict[str, Any]:
-        return {
-            "learning_rate": 5e-5,
-            "per_device_train_batch_size": 8,
-            "num_train_epochs": 10,
-            "warmup_steps": 0.1,
-            "loss_average": "sentence",
-            "distillation_weight": 1.0,
-            "gold_weight": 0.5,
-            "confidence_filtering": True,
-            "distillation": True,
-            "self_entropy": False,
-            "constrained_loss": False,
-            "train_word_embeddings": True,
-            **{name: False for name in _IN_CONFIG if name != "triplet_order"},
-        }
+        schedule = {"learning_rate": 5e-5, "per_device_train_batch_size": 8, "num_train_epochs": 10}
+        loss = {"loss_average": "sentence", "gold_weight": 0.5, "constrained_loss": False, "confidence_filtering": True}
+        model = {name: False for name in _IN_CONFIG if name != "triplet_order"}
+        return {**schedule, **loss, **model, "train_word_embeddings": True}
 
     @classmethod
     def drives(cls, model: Any) -> bool:

@@ -6,20 +6,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import (
-    BartModel,
-    BartPreTrainedModel,
-    GenerationConfig,
-    GenerationMixin,
-    LogitsProcessorList,
-    PreTrainedTokenizerBase,
-)
+from transformers import BartModel, BartPreTrainedModel, GenerationConfig, GenerationMixin, LogitsProcessorList
 from transformers.modeling_outputs import Seq2SeqLMOutput
 
 from incremental_ner.core import SettingsError
 
 from .config import END, PAD, START, PointerBartConfig
-from .generation import TripletConstraint
+from .grammar import TripletConstraint
 from .symbols import IndexSymbols
 
 # The supported versions of transformers have two names for the decoder's cache.
@@ -32,6 +25,8 @@ class PointerBartForEntityTriplets(BartPreTrainedModel, GenerationMixin):
     `config.position_index` and `config.type_index` give the indices, and `config.end_index` ends a sequence.
     The types' tokens continue BART's vocabulary in a table of their own, so an adapter can hold them and no text
     can spell one.
+
+    >>> model = PointerBartForEntityTriplets.from_pretrained("facebook/bart-base", entity_types=["person"])
     """
 
     config_class = PointerBartConfig
@@ -56,7 +51,7 @@ class PointerBartForEntityTriplets(BartPreTrainedModel, GenerationMixin):
         if generation_config is None and not getattr(self.generation_config, "entity_triplets", False):
             self.generation_config = _plain_generation_config(self.config)
 
-    def add_entity_types(self, names: Sequence[str], tokenizer: PreTrainedTokenizerBase | None = None) -> None:
+    def add_entity_types(self, names: Sequence[str], tokenizer: Any = None) -> None:
         """Add a token for each type, and leave the old indices and embeddings as they are.
 
         With a tokenizer, a type's embedding starts as the mean of its name's; without one it starts at random.
@@ -142,16 +137,8 @@ class PointerBartForEntityTriplets(BartPreTrainedModel, GenerationMixin):
 
         inputs = tokens + projected if config.contextual_inputs else tokens
         keys = projected.add(tokens, alpha=1 / scale).div_(2) if config.average_keys else projected
-        return IndexSymbols(
-            inputs=joined(specials, inputs, types * scale),
-            keys=joined(specials / scale, keys, types),
-            source_length=source.shape[1],
-            first_type_index=config.first_type_index,
-            joins=config.joins_fragments,
-            nearest_end=config.nearest_end and config.triplet_order != "STE",
-            present=source != config.pad_token_id if config.is_ordered else None,
-            ends_triplet=config.triplet_order[-1],
-        )
+        inputs, keys = joined(specials, inputs, types * scale), joined(specials / scale, keys, types)
+        return IndexSymbols(config, inputs, keys, present=source != config.pad_token_id)
 
     def generate(
         self,
@@ -168,18 +155,14 @@ class PointerBartForEntityTriplets(BartPreTrainedModel, GenerationMixin):
         token but a special one.
         """
         config = self.config
-        ordinary = ~torch.isin(
-            input_ids, input_ids.new_tensor([config.bos_token_id, config.pad_token_id, config.eos_token_id])
-        )
-        constraint = TripletConstraint(
-            config, ordinary if word_starts is None else word_starts, ordinary if word_ends is None else word_ends
-        )
+        special = input_ids.new_tensor([config.bos_token_id, config.pad_token_id, config.eos_token_id])
+        edges = (~torch.isin(input_ids, special) if given is None else given for given in (word_starts, word_ends))
+        constraint = TripletConstraint(config, *edges)
         if keywords.get("generation_config") is None:
             keywords.update(decoder_start_token_id=START, pad_token_id=PAD, eos_token_id=END)
         keywords.pop("labels", None)
-        if (
-            keywords.get("num_beams") or (keywords.get("generation_config") or self.generation_config).num_beams or 1
-        ) > 1:
+        settings = keywords.get("generation_config") or self.generation_config
+        if (keywords.get("num_beams") or settings.num_beams or 1) > 1:
             keywords["logits_width"] = config.vocab_size  # Beam search in transformers 5.17 assumes it.
         processors = LogitsProcessorList([constraint, *(logits_processor or [])])
         return super().generate(input_ids, source_ids=input_ids, logits_processor=processors, **keywords)
@@ -192,17 +175,9 @@ class PointerBartForEntityTriplets(BartPreTrainedModel, GenerationMixin):
         return {**prepared, **ours}
 
     def _validate_model_kwargs(self, keywords: dict[str, Any]) -> None:
-        super()._validate_model_kwargs(
-            {name: value for name, value in keywords.items() if name not in (CACHE, "logits_width")}
-        )
+        super()._validate_model_kwargs({name: keywords[name] for name in keywords.keys() - {CACHE, "logits_width"}})
 
 
 def _plain_generation_config(config: PointerBartConfig) -> GenerationConfig:
-    return GenerationConfig(
-        decoder_start_token_id=START,
-        bos_token_id=START,
-        pad_token_id=PAD,
-        eos_token_id=END,
-        max_length=config.max_position_embeddings,
-        entity_triplets=True,
-    )
+    indices = {"decoder_start_token_id": START, "bos_token_id": START, "pad_token_id": PAD, "eos_token_id": END}
+    return GenerationConfig(**indices, max_length=config.max_position_embeddings, entity_triplets=True)

@@ -6,8 +6,7 @@ from dataclasses import replace
 from incremental_ner.text import Distribution
 
 from ...targets import Target
-from ..starts import corrected
-from ..teaching import Answer, among, pseudo_distributions
+from ..teaching import Answer, among, corrected, pseudo_distributions
 from .codec import PointerCodec
 from .config import END, JOIN, PointerBartConfig
 

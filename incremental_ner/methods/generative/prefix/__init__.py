@@ -6,8 +6,8 @@
 from peft.mapping import PEFT_TYPE_TO_CONFIG_MAPPING, PEFT_TYPE_TO_PREFIX_MAPPING, PEFT_TYPE_TO_TUNER_MAPPING
 from transformers import AttentionInterface
 
-from .attention import ATTENTION_NAME, prefix_attention
 from .config import DynamicPrefixConfig, DynamicPrefixType
+from .layer import ATTENTION_NAME, prefix_attention
 from .tuner import DynamicPrefixModel
 
 PEFT_TYPE_TO_CONFIG_MAPPING[DynamicPrefixType.DYNAMIC_PREFIX] = DynamicPrefixConfig

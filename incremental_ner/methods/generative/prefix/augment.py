@@ -49,7 +49,6 @@ def excerpts(samples: Sequence[Sample]) -> Iterator[Sample]:
     for sample in (sample for sample in samples if sample.origin == "rehearsal"):
         for span in sorted(sample.pseudo, key=lambda span: span.first):
             if span.score >= CONFIDENT and not any(other is not span and other.covers(span) for other in sample.pseudo):
-                window = sample.window.keeping(
-                    range(len(sample.window.offsets))[span.first : span.last + 1 + WORDS_AFTER]
-                )
+                words = range(len(sample.window.offsets))[span.first : span.last + 1 + WORDS_AFTER]
+                window = sample.window.keeping(words)
                 yield Sample(window, pseudo=[replace(span, first=0, last=span.last - span.first)], origin="excerpt")

@@ -2,15 +2,15 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
 from incremental_ner.text import Distribution, Span, Window
 
 from ...targets import Target
-from ...tokens import WordTokenizer
-from ..decoding.distributions import Decoded, allowed_along, likeliest
-from ..starts import Starts
-from ..teaching import Answer
-from .grammar import BracketGrammar, Tokens
+from ...tokens import Tokens, WordTokenizer
+from ..decoding.greedy import Decoded, allowed_along, likeliest
+from ..teaching import Answer, Starts
+from .grammar import BracketGrammar
 
 EARLIER_START = 0.25
 
@@ -27,21 +27,12 @@ class PrefixCodec:
     """
 
     def __init__(
-        self,
-        words: WordTokenizer,
-        labels: Sequence[str],
-        *,
-        instruction: str,
-        type_first: bool,
-        late_end: bool,
-        begin: Sequence[int],
-        end: int,
-        max_length: int | None,
+        self, words: WordTokenizer, labels: Sequence[str], backbone: Any, options: Any, late_end: bool
     ) -> None:
-        names = _distinct_names(words, labels)
-        self.prompt = [*begin, *words.ids(instruction.replace("{types}", ", ".join(names)))]
-        self.end = end
-        self.max_length = max_length
+        names, begin = _distinct_names(words, labels), [backbone.bos_token_id] if backbone.model_type == "bart" else []
+        type_first = not late_end if options.type_first is None else options.type_first
+        self.prompt = [*begin, *words.ids(options.instruction.replace("{types}", ", ".join(names)))]
+        self.end, self.max_length = backbone.eos_token_id, getattr(backbone, "max_position_embeddings", None)
         self._around: dict[tuple[str, bool], tuple[Tokens, Tokens]] = {}
         self._brackets: dict[bool, dict[Tokens, dict[str, Tokens]]] = {False: {}, True: {}}
         for inner, (left, right) in ((False, "()"), (True, "[]")):
@@ -49,17 +40,15 @@ class PrefixCodec:
                 around = (f" {left} {name}:", right) if type_first else (f" {left}", f": {name}{right}")
                 opening, closing = self._around[label, inner] = words.ids(around[0]), words.ids(around[1])
                 self._brackets[inner].setdefault(opening, {})[label] = closing
-        self.late_end = late_end and bool(labels)
-        self._ending = [*words.ids(" ("), end] if self.late_end else [end]
+        self.late_end = late_end and not type_first and bool(labels)
+        self._ending = [*words.ids(" ("), self.end] if self.late_end else [self.end]
 
     def input_ids(self, window: Window) -> list[int]:
         return [*self.prompt, *window.token_ids, self.end]
 
-    def grammar(self, window: Window, cursor: int = 0, *, nested: bool = False) -> BracketGrammar:
-        inner = self._brackets[True] if nested else None
-        return BracketGrammar(
-            window, self._brackets[False], end=self.end, late_end=self.late_end, cursor=cursor, inner=inner
-        )
+    def grammar(self, window: Window, *, nested: bool = False) -> BracketGrammar:
+        outer, inner = self._brackets.values()
+        return BracketGrammar(window, outer, inner if nested else {}, self.end, self.late_end)
 
     def encode(
         self, window: Window, gold: Sequence[Span], pseudo: Sequence[Span] = (), *, nested: bool = False

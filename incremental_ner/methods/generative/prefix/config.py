@@ -1,6 +1,7 @@
 """The configuration of the dynamic prefix, as a PEFT method."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 
 from peft import PeftConfig
@@ -22,24 +23,16 @@ class DynamicPrefixConfig(PeftConfig):
     """Blocks of key and value prefixes in the attention layers of T5 or BART (DPI, eq. 4 and 5).
 
     Only the last block is trained. `model.add_prefix_block()` freezes it and appends another.
+
+    >>> get_peft_model(t5, DynamicPrefixConfig(task_type="SEQ_2_SEQ_LM")).add_prefix_block()
     """
 
-    block_lengths: list[int] = field(
-        default_factory=lambda: [10], metadata={"help": "The number of prefixes in each block, oldest first."}
-    )
-    hidden_size: int = setting(
-        1024, "The width of the network through which a block is trained; 0 trains the block directly."
-    )
-    places: list[str] = field(
-        default_factory=lambda: list(PLACES), metadata={"help": "The attentions to prefix: encoder, decoder, cross."}
-    )
-    target_modules: str | None = setting(
-        None, "A regular expression for attention modules' names. By default, from places."
-    )
+    block_lengths: Sequence[int] = setting((10,), "The number of prefixes in each block, oldest first.")
+    hidden_size: int = setting(1024, "The width of the network that trains a block; 0 trains it directly.")
+    places: Sequence[str] = setting(PLACES, "The attentions to prefix: encoder, decoder, cross.")
+    target_modules: str | None = setting(None, "A regular expression for attentions' names. By default, from places.")
     late_end: bool = setting(False, "The output ends after an opening bracket, in the place of a mention.")
-    type_offsets: dict[str, float] | None = setting(
-        None, "By type, 0 or less: how much harder it is for an entity to beat the end."
-    )
+    type_offsets: dict[str, float] | None = setting(None, "By type, 0 or less: an offset to its entities' logits.")
     key_rate: float = setting(1.0, "How fast the network moves the keys; the values have 1.")
     gain: float = setting(1.0, "The factor on the network's output, and so on its speed.")
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from incremental_ner.text import Span, Window
 
-Tokens = tuple[int, ...]
+from ...tokens import Tokens
+
 Brackets = Mapping[Tokens, Mapping[str, Tokens]]
 """What can stand before a mention, and for each such opening, what stands after the mention for each type."""
 
@@ -35,24 +36,13 @@ class BracketGrammar:
     one are then allowed in the order of the text.
     """
 
-    def __init__(
-        self,
-        window: Window,
-        brackets: Brackets,
-        *,
-        end: int,
-        late_end: bool = False,
-        cursor: int = 0,
-        inner: Brackets | None = None,
-    ) -> None:
-        self._words = window.tokens
-        self._source = window.token_ids
-        self._starts = window.token_starts
+    def __init__(self, window: Window, outer: Brackets, inner: Brackets, end: int, late_end: bool) -> None:
+        self._words, self._source, self._starts = window.tokens, window.token_ids, window.token_starts
         self._word_ending_at = {position: word for word, position in enumerate(self._starts[1:])}
-        self._brackets = {False: brackets, True: inner or {}}
+        self._brackets = {False: outer, True: inner}
         self._end, self._late_end = end, late_end
         self._length = 0
-        self._readings = [_Reading((), cursor)]
+        self._readings = [_Reading((), 0)]
         self._moves = self._all_moves()
 
     def allowed(self) -> list[int]:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import torch
 from peft import PeftModel
-from transformers import AutoModelForSeq2SeqLM, PreTrainedConfig, PreTrainedTokenizerBase
+from transformers import AutoModelForSeq2SeqLM, PreTrainedConfig
 
 from incremental_ner.core import SettingsError
 from incremental_ner.core.settings import setting
@@ -21,18 +21,15 @@ from ...reader import Reader
 from ...targets import Sample, Target
 from ...tokens import MAX_WORD_TOKENS, WordTokenizer
 from ...tuning import adapted, load_adapter, save_adapter
-from ..decoding.distributions import Decoded, Grammar
-from ..decoding.greedy import decode_greedily
-from ..decoding.stepping import SteppingBart, SteppingT5
+from ..decoding.greedy import Decoded, Grammar, decode_greedily
+from ..decoding.stepping import SteppingBart, SteppingT5, TokenSymbols
 from ..method import GenerativeMethod
-from ..starts import Starts
-from ..teaching import Answer
+from ..teaching import Answer, Starts
 from . import teaching
 from .augment import excerpts, without_needless_names, without_unlabelled_names
 from .codec import PrefixCodec
 from .config import DynamicPrefixConfig
 from .layer import active_prefixes
-from .symbols import TokenSymbols
 from .tuner import ATTENTIONS
 
 _DECODERS = {"t5": SteppingT5, "bart": SteppingBart}
@@ -45,9 +42,7 @@ class PrefixOptions(MethodOptions):
     prefix_hidden_size: int = setting(1024, "The width of the network that trains them.")
     prefix_places: str = setting("encoder,decoder,cross", "The attentions that get them.")
     dynamic_prefix: bool = setting(True, "If false, every step retrains the first block.")
-    instruction: str = setting(
-        "Find entities. Types: {types}. Text:", "What stands before the text; {types} becomes the options."
-    )
+    instruction: str = setting("Find entities. Types: {types}. Text:", "What stands before the text.")
     type_first: bool | None = setting(None, "Write (type: mention). By default a new model writes (mention: type).")
     backbone_dropout: bool = setting(False, "Keep the frozen backbone's dropout on.")
     prefix_key_rate: float = setting(0.25, "The keys' share of the learning rate.")
@@ -76,9 +71,7 @@ class PrefixMethod(GenerativeMethod):
     options_class = PrefixOptions
     naive_recipe: ClassVar[Mapping[str, Any]] = {"dynamic_prefix": False, "self_entropy": False}
 
-    def __init__(
-        self, model: Any, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str], options: Any = None
-    ) -> None:
+    def __init__(self, model: Any, tokenizer: Any, labels: Sequence[str], options: Any = None) -> None:
         super().__init__(model, tokenizer, labels, options)
         self._codecs: dict[tuple[str, ...], PrefixCodec] = {}
         self._words = WordTokenizer(tokenizer)
@@ -92,27 +85,14 @@ class PrefixMethod(GenerativeMethod):
 
     @classmethod
     def training_defaults(cls, options: Any) -> dict[str, Any]:
-        return {
-            "learning_rate": 5e-4,
-            "num_train_epochs": 4,
-            "distillation": True,
-            "self_entropy": True,
-            "calibration": 6.0,
-            "made_up_rehearsal": 0.5,
-        }
+        keeping = {"distillation": True, "self_entropy": True, "made_up_rehearsal": 0.5}
+        return {"learning_rate": 5e-4, "num_train_epochs": 4, **keeping, "calibration": 6.0}
 
     @classmethod
     def paper_recipe(cls, *, types_a_step: int) -> dict[str, Any]:
-        return {
-            "learning_rate": 7e-5,
-            "per_device_train_batch_size": 32,
-            "num_train_epochs": 20 if types_a_step == 2 else 10,
-            "self_entropy": True,
-            "confidence_filtering": False,
-            "distillation": False,
-            "constrained_loss": False,
-            "prefix_gain": 10.0,
-        }
+        epochs = 20 if types_a_step == 2 else 10
+        schedule = {"learning_rate": 7e-5, "per_device_train_batch_size": 32, "num_train_epochs": epochs}
+        return {**schedule, "prefix_gain": 10.0, "distillation": False, "constrained_loss": False}
 
     @classmethod
     def drives(cls, model: Any) -> bool:
@@ -195,18 +175,8 @@ class PrefixMethod(GenerativeMethod):
 
     def _codec_for(self, labels: tuple[str, ...]) -> PrefixCodec:
         if labels not in self._codecs:
-            config, late_end = self.model.config, self._config.late_end
-            type_first = not late_end if self.options.type_first is None else self.options.type_first
-            self._codecs[labels] = PrefixCodec(
-                self._words,
-                labels,
-                instruction=self.options.instruction,
-                type_first=type_first,
-                late_end=late_end and not type_first,
-                begin=[config.bos_token_id] if config.model_type == "bart" else [],
-                end=config.eos_token_id,
-                max_length=getattr(config, "max_position_embeddings", None),
-            )
+            late_end = self._config.late_end
+            self._codecs[labels] = PrefixCodec(self._words, labels, self.model.config, self.options, late_end)
         return self._codecs[labels]
 
 

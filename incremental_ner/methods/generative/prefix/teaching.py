@@ -7,8 +7,7 @@ from incremental_ner.text import Distribution, Span
 from incremental_ner.text.spans import without_overlaps
 
 from ...targets import Target
-from ..starts import corrected
-from ..teaching import Answer, pseudo_distributions
+from ..teaching import Answer, corrected, pseudo_distributions
 from .codec import PrefixCodec
 
 

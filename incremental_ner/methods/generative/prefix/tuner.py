@@ -12,17 +12,9 @@ from incremental_ner.core import ModelError, SettingsError
 from .config import DynamicPrefixConfig
 from .layer import DynamicPrefixLayer
 
-ATTENTIONS = {
-    "t5": {
-        "encoder": r"encoder\.block\.\d+\.layer\.0\.SelfAttention",
-        "decoder": r"decoder\.block\.\d+\.layer\.0\.SelfAttention",
-        "cross": r"decoder\.block\.\d+\.layer\.1\.EncDecAttention",
-    },
-    "bart": {
-        "encoder": r"encoder\.layers\.\d+\.self_attn",
-        "decoder": r"decoder\.layers\.\d+\.self_attn",
-        "cross": r"decoder\.layers\.\d+\.encoder_attn",
-    },
+ATTENTIONS = {  # A layer's name after that of its stack, then its two attentions' names.
+    "t5": (r"block\.\d+\.layer", r"0\.SelfAttention", r"1\.EncDecAttention"),
+    "bart": (r"layers\.\d+", "self_attn", "encoder_attn"),
 }
 
 
@@ -66,7 +58,9 @@ class DynamicPrefixModel(BaseTuner):
         if self.model.config._attn_implementation not in ("sdpa", "eager"):
             raise ModelError('Dynamic prefixes need a model loaded with attn_implementation="sdpa" or "eager".')
         if config.target_modules is None:
-            names = ATTENTIONS[model_config["model_type"]]
+            layer, own, cross = ATTENTIONS[model_config["model_type"]]
+            names = {stack: rf"{stack}\.{layer}\.{own}" for stack in ("encoder", "decoder")}
+            names["cross"] = rf"decoder\.{layer}\.{cross}"
             config.target_modules = rf"(.*\.)?({'|'.join(names[place] for place in config.places)})"
         return config
 
@@ -101,10 +95,8 @@ class DynamicPrefixModel(BaseTuner):
             remapped[f"{name}.dynamic_prefix_older.{adapter_name}"] = older
             remapped[f"{name}.dynamic_prefix_newest.{adapter_name}"] = newest
             if adapter_name in layer.dynamic_prefix_network:
-                network, key = (
-                    layer.dynamic_prefix_network[adapter_name],
-                    f"{name}.dynamic_prefix_network.{adapter_name}",
-                )
+                network = layer.dynamic_prefix_network[adapter_name]
+                key = f"{name}.dynamic_prefix_network.{adapter_name}"
                 remapped[f"{key}.hidden"] = torch.randn(network.hidden.shape)
                 remapped[f"{key}.output"] = torch.zeros(network.output.shape)
         return remapped

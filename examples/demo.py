@@ -1,9 +1,9 @@
 """Learn three types in three steps, each from its own sentences, and show that the old ones survive."""
 
-from .experiment.protocols.demo_corpus import demo_corpus
-from .experiment.protocols.splits import make_steps
-from .experiment.table import format_steps
-from .recognizer import IncrementalNER
+from incremental_ner import IncrementalNER
+from incremental_ner.experiment.protocols.corpus import demo_corpus
+from incremental_ner.experiment.protocols.splits import make_steps
+from incremental_ner.experiment.table import format_steps
 
 BACKBONE = "facebook/bart-base"
 SENTENCE = "Ida took ibuprofen on the night train to Bergen."

@@ -1,17 +1,28 @@
-"""Lists, and lone items of lists, made of a step's own words.
+"""Samples made of a step's own words: copies without their mentions, lists, and lone items of lists.
 
-A generator that has seen two or three names in a sentence stops after two or three, and takes a list for one long
-name. The lists teach it to go on. A long list is read an item at a time, for which the lone items prepare it.
+Data for a new type has it in nearly every sentence, from which a generator learns to find one in any sentence. Having
+seen two or three names in a sentence, it also stops after two or three, and takes a list for one long name.
 """
 
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from incremental_ner.methods.base import Method
 from incremental_ner.methods.targets import Sample
 from incremental_ner.methods.tokens import Tokens
 from incremental_ner.text import Span, Window
+
+
+def negative_copies(samples: Sequence[Sample], *, share: float, seed: int) -> Iterator[Sample]:
+    """Copies, without the words of any gold span, of a `share` of the samples that have one."""
+    candidates = [number for number, sample in enumerate(samples) if sample.gold]
+    for number in sorted(random.Random(seed).sample(candidates, round(share * len(candidates)))):
+        sample = samples[number]
+        cut = {word for span in sample.gold for first, last in span.pieces for word in range(first, last + 1)}
+        if kept := [word for word in range(len(sample.window.offsets)) if word not in cut]:
+            yield replace(sample, window=sample.window.keeping(kept), gold=(), origin="negative")
+
 
 SEPARATORS = (",", ",", ",", ";", " and")
 LIST_TOKENS = 40
@@ -50,9 +61,8 @@ def list_copies(samples: Sequence[Sample], student: Method, *, share: float, see
         after = window.tokens[max(span.last for span in spans[number]) + 1 :][:4]
         words, after = (list(before), after) if chance.random() < 0.5 else ([], ())
         separator, listed = chance.choice(separators), list[Span]()
-        room = min(student.reader.longest_window, LIST_TOKENS) * chance.uniform(0.3, 1) - sum(
-            map(len, [*words, *after])
-        )
+        room = min(student.reader.longest_window, LIST_TOKENS) * chance.uniform(0.3, 1)
+        room -= sum(map(len, [*words, *after]))
         while (room := room - len(separator) - sum(map(len, (mention := chance.choice(pool)).words))) >= 0:
             words += [separator] * bool(listed)
             listed += [Span(span.first + len(words), span.last + len(words), span.label) for span in mention.spans]
