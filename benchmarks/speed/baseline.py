@@ -10,14 +10,14 @@ from transformers import GenerationMixin, LogitsProcessor, LogitsProcessorList
 
 from incremental_ner import Entity
 from incremental_ner.inference import predict_texts
-from incremental_ner.methods.generative.decoding.distributions import (
+from incremental_ner.methods.generative.decoding.greedy import (
+    CPU_ENCODER_TOKENS,
     Decoded,
     Grammar,
     as_pairs,
     distributions_over,
     likeliest,
 )
-from incremental_ner.methods.generative.decoding.greedy import CPU_ENCODER_TOKENS
 from incremental_ner.methods.generative.pointer.config import END, PAD, START
 from incremental_ner.methods.kernels import fast_projections
 from incremental_ner.methods.targets import pad_inputs

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from incremental_ner import Document
-from incremental_ner.methods.generative.decoding.distributions import Decoded, Grammar
+from incremental_ner.methods.generative.decoding.greedy import Decoded, Grammar
 
 
 class _Scripted:

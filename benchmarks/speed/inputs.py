@@ -14,8 +14,7 @@ from transformers.utils.logging import disable_progress_bar
 
 from incremental_ner import Document, IncrementalNERError
 from incremental_ner.core import labels_in
-from incremental_ner.experiment.protocols.corpus import Corpus
-from incremental_ner.experiment.protocols.demo_corpus import demo_corpus
+from incremental_ner.experiment.protocols.corpus import Corpus, demo_corpus
 from incremental_ner.experiment.protocols.presets import preset_named
 from incremental_ner.methods.backbone import Backbone
 from incremental_ner.methods.devices import choose_device
