@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tempfile
@@ -62,6 +63,7 @@ def pytest_collection_modifyitems(items):
         item for item in items if getattr(item, "callspec", None) and "tagger" in item.callspec.params.get("kind", "")
     ]
     items[:] = [item for item in items if not (item in tagging and item.get_closest_marker("generators"))]
+    gc.freeze()  # Every training collects garbage, and would walk through all that the imports have made.
 
 
 @pytest.fixture(scope="session", params=KINDS)

@@ -19,15 +19,15 @@ from .examples import Example
 def supervision(examples: Sequence[Example]) -> dict[str, Tensor]:
     """What the loss needs beside the logits. Each tensor starts with (batch, positions)."""
     labels = pad([example.target.labels for example in examples], IGNORE)
-    pseudo = torch.zeros_like(labels, dtype=torch.bool)
     width = max((len(soft) for example in examples for soft in example.soft_labels.values()), default=1)
-    classes = labels.new_zeros(*labels.shape, width)
+    pseudo, classes = torch.zeros_like(labels, dtype=torch.bool), labels.new_zeros(*labels.shape, width)
     probabilities = torch.zeros(classes.shape)
     for row, example in enumerate(examples):
         pseudo[row, [position for _, positions in example.target.pseudo for position in positions]] = True
-        for position, soft in example.soft_labels.items():
-            classes[row, position, : len(soft)] = torch.tensor(list(soft))
-            probabilities[row, position, : len(soft)] = torch.tensor(list(soft.values()))
+        soft = example.soft_labels
+        if cells := [(n, slot, *pair) for n in soft for slot, pair in enumerate(soft[n].items())]:
+            positions, slots, symbols, shares = map(torch.tensor, zip(*cells, strict=True))
+            classes[row, positions, slots], probabilities[row, positions, slots] = symbols, shares.float()
     batch = {"labels": labels, "pseudo": pseudo, "teacher_classes": classes, "teacher_probabilities": probabilities}
     if examples[0].target.outputs is not None:
         batch["outputs"] = pad([example.target.outputs or [] for example in examples], 0)

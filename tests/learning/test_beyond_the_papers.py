@@ -3,6 +3,7 @@ import torch
 
 from incremental_ner import IncrementalSeq2SeqTrainer
 from incremental_ner.learning.augment.copies import negative_copies
+from incremental_ner.learning.examples import make_examples
 from incremental_ner.learning.selection import average_with, trainable_weights
 from incremental_ner.methods.targets import Sample
 from incremental_ner.text import Span
@@ -50,3 +51,12 @@ def test_the_trainer_averages_by_dev(teacher, tmp_path):
     assert (none, share) == (0, pytest.approx(0.4))
     for name, weight in averaged.items():
         torch.testing.assert_close(weight, 0.4 * before[name] + 0.6 * plain[name])
+
+
+@pytest.mark.generators
+def test_in_a_made_up_list_the_teacher_keeps_its_say(teacher, tmp_path):
+    student, documents = teacher.extended(["drug"]), labelled("drug", 12)
+    settings = arguments(tmp_path, list_copies=1.0, distillation=True)
+    examples, _ = make_examples(documents, student, teacher, settings)
+    assert len(examples) > 2 * len(documents)
+    assert all(example.soft_labels for example in examples[len(documents) :])

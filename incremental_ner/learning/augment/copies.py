@@ -48,8 +48,9 @@ def list_copies(samples: Sequence[Sample], student: Method, *, share: float, see
     mentions = [list(_mentions(sample.window, found)) for sample, found in zip(own, spans, strict=True)]
 
     def sample_of(words: Sequence[Tokens], gold: Sequence[Span]) -> Sample:
+        """The teacher keeps its say: a name that it doubted is among the words that are no mention."""
         window = Window(0, tuple((n, n + 1) for n in range(len(words))), tuple(words), owned=range(0))
-        return Sample(window, gold, annotated=student.labels, origin="list")
+        return Sample(window, gold, annotated=own[number].annotated, taught=own[number].taught, origin="list")
 
     by_label: dict[str, list[_Mention]] = {}
     for mention in (mention for found in mentions for mention in found):
