@@ -73,7 +73,7 @@ class IncrementalNER:
         >>> ner = IncrementalNER.from_backbone("facebook/bart-base", tuning="lora")
         """
         if Path(backbone, MANIFEST).exists():
-            raise ModelError(f"{backbone} is a saved model, not a backbone. Open it with from_pretrained.")
+            raise ModelError(f"{backbone} is a saved model, not a backbone. Give it as MODEL, or to from_pretrained.")
         access = {"token": token, "cache_dir": cache_dir, "local_files_only": local_files_only}
         pinned = Backbone.pinned(backbone, revision, **access)
         chosen = method_for_backbone(pinned.config(), method)

@@ -26,7 +26,7 @@ def learn(
     data: Annotated[list[Path], Argument(metavar="DATA", help="Files, or folders of files.")],
     backbone: Annotated[
         str | None,
-        Option(metavar="NAME", help="What a new model starts from, such as facebook/bart-base, or a token classifier."),
+        Option(metavar="NAME", help="What a new model starts from, such as facebook/bart-base; or where it has moved."),
     ] = None,
     method: Annotated[
         str | None, Option(metavar="M", help="pointer, prefix or tagger. By default the backbone's own.")
@@ -95,7 +95,7 @@ def learn(
         _say_plan(plan, step=step)
     recognizer, running = incremental_ner.IncrementalNER, dict[str, Any](device=device, dtype=dtype)
     if history is not None and history.steps:
-        ner = recognizer.from_pretrained(model, backbone=backbone if _has_moved(history) else None, **running)
+        ner = recognizer.from_pretrained(model, backbone=backbone if _can_move(history) else None, **running)
     else:
         ner = recognizer.from_backbone(backbone or "", method=method, **running, **options)
     try:
@@ -108,12 +108,14 @@ def learn(
         raise
 
 
-def _has_moved(history: History) -> bool:
-    return history.backbone.is_local and not Path(history.backbone.name).exists()
+def _can_move(history: History) -> bool:
+    """Whether `--backbone` may say where the backbone now is. An adapter that knows its own refuses any other."""
+    gone = history.backbone.is_local and not Path(history.backbone.name).exists()
+    return gone or "backbone.json" in history.steps[-1].files
 
 
 def _check_same_model(history: History, folder: Path, *, backbone: str | None, **given: str | None) -> None:
-    if backbone is not None and not _has_moved(history):
+    if backbone is not None and not _can_move(history):
         given["backbone"] = Backbone.pinned(backbone).name if Path(backbone).is_dir() else backbone
     made = {"backbone": history.backbone.name, "method": history.method, **history.options}
     for flag, value in given.items():

@@ -39,6 +39,9 @@ class PipelineModel:
         self.ner.to(device)
         return self
 
+    def save_pretrained(self, folder: str, **_: Any) -> None:
+        self.ner.save_pretrained(folder)
+
     def can_generate(self) -> bool:
         return False
 

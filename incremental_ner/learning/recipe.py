@@ -58,6 +58,7 @@ def training_arguments(
     values = {**_SHARED, **hardware, "bf16": has_fast_bfloat16(device), **method.training_defaults(options)}
     values |= {**(_WITH_DEV if has_dev else {}), **(recipe or {}), **(_schedule(given) if has_dev else {})}
     values |= {"fit_epochs": False} if "num_train_epochs" in given else {}
+    values |= {"confidence_filtering": True} if {"confidence_threshold", "confidence_thresholds"} & set(given) else {}
     values |= {"bf16": False} if given.get("fp16") else {}
     if unknown := sorted(set(values := values | dict(given)) - {f.name for f in fields(IncrementalTrainingArguments)}):
         raise SettingsError(f"There is no argument {unknown[0]!r}. IncrementalTrainingArguments has the names.")

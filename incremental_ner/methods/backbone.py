@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from incremental_ner.core import ModelError
+from incremental_ner.core import ModelError, option
 
 MIN_VOCABULARY = 10
 
@@ -85,6 +85,8 @@ class Backbone:
         return in_own_memory(model)
 
     def load(self, loader: Any, **keywords: Any) -> Any:
+        if self.is_local and not Path(self.name).exists():
+            raise ModelError(f"The backbone {self.name} cannot be loaded. Say where it is with {option('backbone')}.")
         try:
             return loader.from_pretrained(self.name, revision=self.revision, **self.access, **keywords)
         except (OSError, ValueError) as error:

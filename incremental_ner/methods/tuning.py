@@ -1,6 +1,7 @@
 """Tuning a backbone, fully or through an adapter."""
 
 import copy
+import hashlib
 import json
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ import torch
 from peft import LoraConfig, PeftConfig, PeftModel, get_peft_model
 from transformers import AutoTokenizer, PreTrainedTokenizerBase
 
-from incremental_ner.core import ModelError, option
+from incremental_ner.core import ModelError, SettingsError, option
 from incremental_ner.core.files import write_json
 from incremental_ner.core.settings import setting
 
@@ -27,6 +28,11 @@ class TuningOptions(MethodOptions):
     tuning: Literal["full", "lora"] = setting("full", "full, or lora for an adapter a step.")
     lora_rank: int = setting(16, "The rank of the LoRA adapter.")
     train_word_embeddings: bool = setting(False, "In full tuning, train these too.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.lora_rank < 1:
+            raise SettingsError(f"lora_rank is {self.lora_rank}, but must be at least 1.")
 
 
 class TunedMethod(Method):
@@ -51,14 +57,14 @@ class TunedMethod(Method):
     def load(cls, folder: Path, backbone: Backbone, labels: Sequence[str], options: Any) -> Self:
         if options.tuning == "lora":
             base, tokenizer = cls._under_adapter(backbone, folder)
-            return cls(load_adapter(base, folder), tokenizer, labels, options)
+            return cls(load_adapter(base, tokenizer, folder), tokenizer, labels, options)
         model = cls._loader.from_pretrained(folder, use_safetensors=True, dtype=torch.float32, trust_remote_code=False)
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         return cls(in_own_memory(model), tokenizer, labels, options)
 
     def save(self, folder: Path) -> None:
         if isinstance(self.model, PeftModel):
-            save_adapter(self.model, folder)
+            save_adapter(self.model, self.tokenizer, folder)
             self.model.config.save_pretrained(folder)
         else:
             self.model.save_pretrained(folder)
@@ -96,25 +102,32 @@ def adapted(model: Any, config: PeftConfig) -> PeftModel:
     return get_peft_model(model, config, revision=getattr(model, "backbone_revision", None))
 
 
-def save_adapter(model: PeftModel, folder: Path) -> None:
+def save_adapter(model: PeftModel, tokenizer: Any, folder: Path) -> None:
     if isinstance(layers := model.active_peft_config.target_modules, set):  # Its order would change the step's id.
         model.active_peft_config.target_modules = sorted(layers)
     model.save_pretrained(str(folder), save_embedding_layers=False)
     (folder / "README.md").unlink()  # peft's blank model card
     if hasattr(model, "backbone_hash"):
-        write_json(folder / _BACKBONE, {"sha256": model.backbone_hash})
+        write_json(folder / _BACKBONE, _fingerprint(model, tokenizer))
 
 
-def load_adapter(base: Any, folder: Path) -> PeftModel:
+def load_adapter(base: Any, tokenizer: Any, folder: Path) -> PeftModel:
     """A step that does not say what its backbone was, as in formats 1 and 2, takes any that fits."""
     (folder / "adapter_model.safetensors").stat()  # Without this file peft would unpickle adapter_model.bin.
     other = ModelError(
-        f"{folder} was trained on other weights than {base.name_or_path} now has. Put the original backbone back, or "
-        f"say where a copy of it is with {option('backbone', 'FOLDER')}."
+        f"{folder} was trained on other weights or tokens than {base.name_or_path} now has. Put the original back, "
+        f"or say where a copy of it is with {option('backbone', 'FOLDER')}."
     )
-    if (record := folder / _BACKBONE).exists() and json.loads(record.read_bytes())["sha256"] != base.backbone_hash:
+    if (record := folder / _BACKBONE).exists() and json.loads(record.read_bytes()) != _fingerprint(base, tokenizer):
         raise other
     try:
-        return PeftModel.from_pretrained(base, str(folder), torch_device="cpu", strict_adapter_check="error")
+        model = PeftModel.from_pretrained(base, str(folder), torch_device="cpu", strict_adapter_check="error")
     except RuntimeError as error:
         raise other from error
+    model.active_peft_config.base_model_name_or_path = base.name_or_path  # It may have moved.
+    return model
+
+
+def _fingerprint(model: Any, tokenizer: Any) -> dict[str, str]:
+    vocabulary = json.dumps(sorted(tokenizer.get_vocab().items())).encode()
+    return {"weights": model.backbone_hash, "vocabulary": hashlib.sha256(vocabulary).hexdigest()}

@@ -15,7 +15,7 @@ from incremental_ner.methods.registry import method_named
 
 from .folder import Origin, copy_steps
 from .history import OWN_BACKBONE, History
-from .weights import readable, without_progress_bars
+from .weights import load_last_step, readable, without_progress_bars
 
 _CONFIGS_AND_VOCABULARIES = (".json", ".txt", ".model")
 
@@ -49,6 +49,7 @@ def _with_backbone(origins: Sequence[Origin], history: History, folder: Path) ->
     copy_steps(origins, folder, history := history.without_earlier_files())
     if not history.steps[-1].is_adapter:
         return
+    load_last_step(origins[-1], history)  # The backbone on disk may have changed since the model was opened.
     source, inside = history.backbone.folder(), folder / OWN_BACKBONE
     weights = [*source.glob("*.safetensors")] or [*source.glob("pytorch_model*.bin")]
     inside.mkdir()

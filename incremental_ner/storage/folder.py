@@ -35,10 +35,9 @@ class ModelFolder:
         return History.read(self.path)
 
     def fetch(self, step: Step) -> Path:
-        """The steps that led to a set-aside one are in its model, or set aside too."""
-        if (model := set_aside_from(self.path)) is None or (self.path / step.folder_name).is_dir():
-            return self.path
-        return model if step.id in {other.id for other in History.read(model).steps} else model / SET_ASIDE / step.id
+        """It may have been set aside since the model was opened. A set-aside step's parents may be in its model."""
+        model = set_aside_from(self.path) or self.path
+        return next((p for p in (model / SET_ASIDE / step.id, self.path) if (p / step.folder_name).is_dir()), model)
 
     def card(self) -> str:
         path = self.path / CARD

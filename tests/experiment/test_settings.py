@@ -95,3 +95,9 @@ def test_the_script_and_learn_train_with_the_same_arguments(backbone, request, m
     script = parse_settings(words).training.to_dict()
     differing = {name for name, value in learned.value.args[0].items() if script[name] != value}
     assert differing == {"output_dir", "data_seed"}
+
+
+@pytest.mark.parametrize(("flags", "on"), [([], True), (["--confidence_filtering=false"], False)])
+def test_a_threshold_turns_filtering_on(bart, flags, on, tmp_path):
+    words = [f"--model_name_or_path={bart}", "--dataset=demo", f"--output_dir={tmp_path}", "--confidence_threshold=0.9"]
+    assert parse_settings([*words, *flags]).training.confidence_filtering is on

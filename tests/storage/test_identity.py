@@ -1,18 +1,27 @@
 """A step is all of its files, and an adapter knows its backbone."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
 import pytest
-from transformers import AutoModel
+from peft import PeftConfig
+from transformers import AutoModel, pipeline
 
 from incremental_ner import Backbone, IncrementalNER, IncrementalNERError, read_history, rollback
 from incremental_ner.storage.history import History
 from incremental_ner.storage.weights import add_step
-from tests.tiny import QUICK, labelled, start
+from tests.tiny import QUICK, labelled, save_t5, start, write_jsonl
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+def with_two_tokens_swapped(backbone):
+    other = shutil.copytree(backbone, backbone.with_name("swapped"))
+    text = (other / "tokenizer.json").read_text()
+    (other / "tokenizer.json").write_text(re.sub('"[qz]"', lambda m: '"q"' if m[0] == '"z"' else '"z"', text))
+    return other
 
 
 def saved(backbone, folder, offset=0.0, **options):
@@ -66,5 +75,30 @@ def test_an_adapter_refuses_a_retrained_backbone_and_takes_a_copy_of_its_own(nam
     model.save_pretrained(backbone)
     with pytest.raises(IncrementalNERError, match=r"trained on other weights.*backbone="):
         IncrementalNER.from_pretrained(tmp_path / "model")
+    with pytest.raises(IncrementalNERError, match="trained on other weights"):
+        IncrementalNER.from_pretrained(tmp_path / "model", backbone=with_two_tokens_swapped(tmp_path / "copy"))
+    if name != "bert":
+        with pytest.raises(IncrementalNERError, match="trained on other weights"):
+            ner.export(tmp_path / "export")
     copied = IncrementalNER.from_pretrained(tmp_path / "model", backbone=tmp_path / "copy")
     assert copied.predict("we saw Ida") == ner.predict("we saw Ida")
+
+
+@pytest.mark.parametrize("fate", ["moved", "retrained"])
+def test_the_remedy_for_a_lost_backbone_works_for_learn_too(t5, fate, run, tmp_path):
+    backbone, data = shutil.copytree(t5, tmp_path / "backbone"), write_jsonl(tmp_path / "a.jsonl", labelled("city", 8))
+    IncrementalNER.from_backbone(backbone).learn(labelled("person", 8), epochs=1, save_to=tmp_path / "model", **QUICK)
+    shutil.rmtree(backbone)
+    if fate == "retrained":
+        save_t5(backbone, layers=1)
+    code, _, err = run("learn", tmp_path / "model", data, "--epochs", 1)
+    assert code == 2 and "--backbone" in err
+    assert run("learn", tmp_path / "model", data, "--epochs", 1, "--backbone", t5)[0] == 0
+    assert PeftConfig.from_pretrained(tmp_path / "model/step-2").base_model_name_or_path == str(t5)
+
+
+def test_an_open_model_outlives_a_rollback_of_its_folder(model, tmp_path):
+    tag = pipeline("incremental-ner", model=str(model))
+    rollback(model, 1)
+    tag.save_pretrained(tmp_path / "copy")
+    assert read_history(tmp_path / "copy")["labels"] == ["person", "city"]

@@ -108,10 +108,11 @@ class PrefixMethod(GenerativeMethod):
 
     @classmethod
     def load(cls, folder: Path, backbone: Backbone, labels: Sequence[str], options: Any) -> Self:
-        return cls(load_adapter(_frozen(backbone, options), folder), backbone.tokenizer(), labels, options)
+        tokenizer = backbone.tokenizer()
+        return cls(load_adapter(_frozen(backbone, options), tokenizer, folder), tokenizer, labels, options)
 
     def save(self, folder: Path) -> None:
-        save_adapter(self.model, folder)
+        save_adapter(self.model, self.tokenizer, folder)
 
     def extended(self, new_labels: Sequence[str]) -> Self:
         model = copy.deepcopy(self.model).float()
