@@ -6,13 +6,14 @@ from collections.abc import Iterable, Sequence
 import regex
 
 _CLOSING = r"""[\p{Pe}\p{Pf}"']"""
-# The full stop of an initial or of one of these counts only at a line's end.
+# The full stop of a list's number, of an initial or of one of these counts only at a line's end.
 ABBREVIATION = (
     r"\b(?:\p{L}|Mrs?|Ms|Messrs|Mme|Mlle|Drs?|Prof|Rev|Fr|Hon|Pres|Gov|Sen|Rep|Gen|Col|Maj|Capt|Lt|Sgt|Adm|Cmdr|Jr|Sr"
     r"|Ste?|Mt|Ft|Ave|Blvd|Rd|Inc|Corp|Co|Ltd|Bros|Dept|Univ|Inst|Assn|No|Nr|Vol|Fig|Calif|Ph|vs|etc|al|oz|lbs?|tsp|tbsp)"
 )
+_NUMBER = r"(?<![^\n])[ \t]{0,9}\d{1,3} ?"
 _END = regex.compile(
-    rf"(?<!{ABBREVIATION})[.!?] ?{_CLOSING}{{0,3}}[ \t]{{1,9}}(?=[\p{{Ps}}\p{{Pi}}\"']?\p{{Lu}})"
+    rf"(?<!{ABBREVIATION}|{_NUMBER})[.!?] ?{_CLOSING}{{0,3}}[ \t]{{1,9}}(?=[\p{{Ps}}\p{{Pi}}\"']?\p{{Lu}})"
     rf"|(?<!\b(?:Mrs?|Ms|Dr|St|\p{{Lu}}))[.!?] ?{_CLOSING}{{0,3}}[ \t]{{0,9}}[\r\n]"
     rf"|[。！？]{_CLOSING}{{0,3}}"
     r"|\n[ \t\r]{0,9}\n"

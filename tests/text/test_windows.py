@@ -110,3 +110,8 @@ def test_only_a_long_list_is_cut_into_items(marked, lines):
     words = split_words(text)
     cuts = [0, *(words[word][0] for word in list_item_starts(text, words, lines=lines)), len(text)]
     assert [text[a:b].strip() for a, b in pairwise(cuts)] == [item.strip() for item in marked.split("|")]
+
+
+@pytest.mark.parametrize(("text", "cuts"), [("2. Oslo won", 0), ("a\n 12 . Oslo", 0), ("We got 2. Oslo won", 1)])
+def test_the_number_of_a_lists_item_is_no_sentence(text, cuts):
+    assert len(sentence_starts(text, split_words(text))) == cuts
