@@ -54,8 +54,8 @@ def convert(
     """Write a data file again as JSON Lines or CoNLL."""
     check_output(output, data=data)
     output_format(output)
-    documents = read_all(data, reading)
-    lost = write_documents(documents, output, tokenized=reading.formats <= {"conll", "conllu", "csv"})
+    documents = read_all([data], reading)
+    lost = write_documents(documents, output, tokenized=reading.tokenized)
     if summary := reading.summary():
         say(f"{data}: {summary}")
     if cut := sum(on_word_boundaries(d.text, d.entities).count(False) for d in documents):

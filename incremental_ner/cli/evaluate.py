@@ -19,7 +19,7 @@ def evaluate(
 ) -> None:
     """Score the types that the model knows and the data is annotated for."""
     check_min_score(min_score)
-    documents = o.read(data, reading)
+    documents = o.read(reading, data)
     check_scorable(documents, model.labels())
     ner = model.open(device, dtype)
     with progress_bar(sum(len(document.text) for document in documents)) as bar:

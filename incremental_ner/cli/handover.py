@@ -50,7 +50,7 @@ def report(
     numbers = o.names(steps)
     if numbers is not None and not all(number.isdecimal() for number in numbers):
         raise SettingsError(f"--steps is {steps!r}. Give two steps' numbers, as in 1,3.")
-    texts, documents = o.read_texts(check, reading), None if test is None else o.read(test, reading)
+    texts, documents = o.read_texts(check, reading), None if test is None else o.read(reading, test)
     pair = None if numbers is None else [int(number) for number in numbers]
     incremental_ner.write_report(sources, output, check=texts, steps=pair, test=documents, device=device, dtype=dtype)
     say(f"Wrote {output}.")

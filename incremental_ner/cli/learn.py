@@ -61,10 +61,10 @@ def learn(
     reading: Reading,
 ) -> None:
     """Learn one step. The same command again resumes it, and does not train a finished one again."""
-    documents = [document for path in data for document in o.read(path, reading)]
+    documents = o.read(reading, *data)
     settings: dict[str, Any] = {
         "labels": o.names(labels),
-        "dev": None if dev is None else o.read(dev, reading),
+        "dev": None if dev is None else o.read(reading, dev),
         "rehearse": o.read_texts(rehearse, reading),
         "check": o.read_texts(check, reading),
         "max_forgetting": max_forgetting,

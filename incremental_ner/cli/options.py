@@ -45,8 +45,12 @@ def _reading(
     ] = False,
     tag_names: Annotated[str | None, Option(metavar="O,B-x,I-x", help="The names of tags that are numbers.")] = None,
     untyped_label: Annotated[str | None, Option(metavar="NAME", help="The type of plain B and I tags.")] = None,
+    tag_column: Annotated[
+        str | None, Option(metavar="NAME", help="The key or column that holds the tags or spans; or none.")
+    ] = None,
+    map: Annotated[str | None, Option(metavar="A=B,C=D", help="New names for types. A= leaves A out.")] = None,
 ) -> Reading:
-    return Reading(format, encoding, text_field, skip_bad, names(tag_names), untyped_label)
+    return Reading(format, encoding, text_field, skip_bad, names(tag_names), untyped_label, tag_column, map)
 
 
 @dataclass(frozen=True)
@@ -100,11 +104,11 @@ def names(text: str | None) -> list[str] | None:
     return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
 
 
-def read(path: Path, reading: Reading) -> list[Document]:
-    """A file's documents. What was skipped goes to standard error."""
-    documents = read_all(path, reading := replace(reading))
+def read(reading: Reading, *paths: Path) -> list[Document]:
+    """The files' documents. What was skipped goes to standard error."""
+    documents = read_all(paths, reading := replace(reading))
     if summary := reading.summary():
-        say(f"{path}: {summary}")
+        say(f"{', '.join(map(str, paths))}: {summary}")
     return documents
 
 
@@ -112,7 +116,7 @@ def read_texts(path: Path | None, reading: Reading) -> list[str] | None:
     """Unlabelled texts, read as `predict` reads them. `--format` is that of the labelled data, and does not apply."""
     if path is None:
         return None
-    texts = [text for _, text in texts_in(path, replace(reading, format=None)) if text.strip()]
+    texts = [text for _, text in texts_in(path, replace(reading, format=None, map=None)) if text.strip()]
     if not texts:
         raise DataError(f"{path} has no text. Give a file with a text a line, or any data file.")
     return texts

@@ -38,6 +38,7 @@ def predict(
 ) -> None:
     """Find entities. A terminal shows them highlighted; anything else gets JSON Lines."""
     check_min_score(min_score)
+    reading = replace(reading, map=None)  # It renames labels, and none are read.
     if text is not None and file is not None:
         raise SettingsError("There is both a FILE and --text. Give one of them.")
     data = None if text is not None else file or STANDARD_INPUT

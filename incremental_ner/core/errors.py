@@ -11,6 +11,10 @@ class DataError(IncrementalNERError, ValueError):
     """A file, dataset or document cannot be used as it is."""
 
 
+class UncertainError(DataError):
+    """Data could be read in several ways, or in none. It is not one bad record, so nothing skips it."""
+
+
 class SettingsError(IncrementalNERError, ValueError):
     """An argument is unknown, out of range, or at odds with another."""
 

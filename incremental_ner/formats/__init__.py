@@ -1,17 +1,24 @@
 """Files as documents. One reader a format."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from incremental_ner.core import DataError, Document
 
+from .arrow import read_arrow
 from .brat import read_brat
+from .certainty import check_no_inline_labels
 from .conll import read_conll
-from .detection import reader_for, sources_in
-from .records import read_records
+from .detection import reader_for
+from .folders import sources_in
+from .joining import joined
+from .json_values import json_values
+from .pubtator import read_pubtator
+from .records import Item, answers_in
 from .source import Reading, Source
-from .table import read_table
+from .table import read_csv, read_xlsx
+from .webanno import read_webanno
 
 logger = logging.getLogger(__name__)
 
@@ -25,39 +32,55 @@ def read_documents(
     skip_bad: bool = False,
     tag_names: Sequence[str] | None = None,
     untyped_label: str | None = None,
+    tag_column: str | None = None,
+    map: Mapping[str, str] | str | None = None,
 ) -> list[Document]:
     """Read a file, or every data file in a folder. What is skipped is logged as a warning.
 
-    format: conll, conllu, csv, jsonl, doccano, prodigy, label-studio, brat or text. By default the file shows it.
+    format: one of those in docs/data.md. By default the file shows it.
     text_field: the key or column that holds the text.
     skip_bad: leave out a bad record, instead of stopping at it.
     tag_names: the names of tags that are numbers.
     untyped_label: the type of tags that have none: plain B and I.
+    tag_column: the key or column that holds the tags or spans; "none" if the data has no labels.
+    map: new names for types, such as {"location": "LOC"}. An empty name leaves a type out.
 
     >>> documents = read_documents("examples/data/drugs.jsonl")
     """
-    reading = Reading(format, encoding, text_field, skip_bad, tag_names, untyped_label)
-    documents = read_all(Path(path), reading)
+    reading = Reading(format, encoding, text_field, skip_bad, tag_names, untyped_label, tag_column, map)
+    documents = read_all([Path(path)], reading)
     if summary := reading.summary():
         logger.warning("%s: %s", path, summary)
     return documents
 
 
-def read_all(path: Path, reading: Reading) -> list[Document]:
-    """As `read_documents`, and leaves in `reading` what it met."""
-    documents = [document for source in sources_in(path, reading) for document in READERS[reader_for(source)](source)]
-    if not documents:
-        raise DataError(f"{path} holds no documents. {reading.summary() or ''}".strip())
-    return documents
+def read_all(paths: Sequence[Path], reading: Reading) -> list[Document]:
+    """As `read_documents`, and leaves in `reading` what it met. Answers about one text are joined across files."""
+    answers = []
+    for path in paths:
+        found = []
+        for source in sources_in(path, reading):
+            reader = reader_for(source)
+            found += answers_in(source, READERS[reader](source), container=reader)
+        if all(answer.rejects for answer in found):
+            raise DataError(f"{path} holds no documents. {reading.summary() or ''}".strip())
+        answers += found
+    return joined(answers, reading)
 
 
 def _read_text(source: Source) -> Iterator[Document]:
     """A document a line, annotated for nothing."""
-    source.reading.formats.add("text")
+    (reading := source.reading).formats.add("text")
     for number, line in source.lines():
         with source.record(), source.at(f"line {number}"):
             if line.strip():
-                yield Document(line, annotated_labels=(), id=str(number - 1))
+                document = Document(line, annotated_labels=(), id=str(number - 1))
+                if reading.format is None and not reading.unlabelled:
+                    check_no_inline_labels(line)
+                yield reading.finished(document)
 
 
-READERS = {"conll": read_conll, "csv": read_table, "json": read_records, "brat": read_brat, "text": _read_text}
+READERS: dict[str, Callable[[Source], Iterator[Item]]] = {
+    **{"json": json_values, "csv": read_csv, "xlsx": read_xlsx, "parquet": read_arrow, "arrow": read_arrow},
+    **{"conll": read_conll, "brat": read_brat, "webanno": read_webanno, "pubtator": read_pubtator, "text": _read_text},
+}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from incremental_ner.core import DataError, Document, Entity
@@ -39,9 +40,18 @@ def read_brat(source: Source) -> Iterator[Document]:
         for number, entity in zip(found, entities, strict=True):
             with spans.at(f"line {number}"):
                 Document(text, [entity])
-        if others := sum(bool(line.strip()) for _, line in lines) - len(found):
-            source.reading.skipped["relations, events and notes"] += others
-        yield Document(text, entities, id=source.path.stem)
+        source.reading.skip("relations, events and notes", sum(bool(line.strip()) for _, line in lines) - len(found))
+        with spans.at("its types"):
+            yield source.reading.finished(Document(text, [_unwrapped(e, text) for e in entities], id=source.path.stem))
+
+
+def _unwrapped(entity: Entity, text: str) -> Entity:
+    """brat cuts a span into fragments at each line break."""
+    pieces = [entity.pieces[0]]
+    for start, end in entity.pieces[1:]:
+        gap = text[pieces[-1][1] : start]
+        pieces.append((pieces.pop()[0] if gap.isspace() and "\n" in gap else start, end))
+    return replace(entity, text="", fragments=tuple(pieces))
 
 
 def _entity(line: str) -> Entity | None:

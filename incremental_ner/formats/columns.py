@@ -1,24 +1,30 @@
 """A table with a word a row, as documents: which columns are which, and what the tags say."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
 
 from incremental_ner.core import DataError, Document
 from incremental_ner.text.tags import split_tag, tag_spans, tagged_document
 
-from .source import Source
+from . import certainty
+from .certainty import TAG, Name, called, is_syntax, meaning, plain_name
+from .source import Reading, Source
 
-TAG = re.compile(r"[OBI]|[BIMELSU][-_].+", re.IGNORECASE)
-_WORD_NAMES = ("word", "words", "token", "tokens", "form", "text")
-_TAG_NAME = re.compile(r"(conll |bio |iob2? )?(ner|ne|entity|entities|bio|iob2?|tags?|labels?)( tags?| labels?)?")
-_PHRASES = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "INTJ", "CONJP", "LST", "UCP"}
+WORD_NAMES = ("word", "token", "words", "tokens", "form", "text")
+_GROUP_NAME = re.compile(r"(sent|sentence|doc|document|text|example)( ?(id|idx|no|nr|num|number|index))?")
+_ID_NAME = re.compile(r".*\b(id|idx|no|nr|num|number|index|key|file|filename)")
 
 
 class Row(NamedTuple):
     line: int
-    cells: list[str]
+    cells: list[Any]
+
+
+Blocks = Sequence[Sequence[Row]]
 
 
 @dataclass(frozen=True)
@@ -29,51 +35,123 @@ class Layout:
     tags: Sequence[int]
 
 
-def plain_name(cell: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", cell.lower()))
-
-
-def layout_by_names(cells: Sequence[str], *, word_name: str | None = None) -> Layout | None:
-    """The layout that a header row gives, if this is one."""
-    names = [plain_name(cell) for cell in cells]
-    word = next((names.index(n) for n in ([plain_name(word_name)] if word_name else _WORD_NAMES) if n in names), None)
-    tags = [column for column, name in enumerate(names) if _TAG_NAME.fullmatch(name)]
-    entity_tags = [column for column in tags if re.search(r"\b(ner?|entit\w+)\b", names[column])]
-    return Layout(word, (entity_tags or tags)[-1:]) if word is not None and tags else None
-
-
-def layout_by_contents(sentences: Sequence[Sequence[Row]], *, width: int, word: int | None = None) -> Layout:
-    """The tags are in the last column that holds tags. Columns of tags just before it may hold outer entities."""
-    whole = [rows for rows in sentences if all(len(row.cells) == width for row in rows)]
-    cells = [[row.cells[column] for rows in whole for row in rows] for column in range(width)]
-    numbered = width > 2 and bool(whole) and all(re.fullmatch(r"\d+([-.]\d+)?", cell) for cell in cells[0])
-    tagged = [column for column in range(width) if column != word and _holds_tags(cells[column])] or [width - 1]
-    tags = tagged[-1:]
-    while tags[0] - 1 in tagged and tags[0] - 1 > numbered and _is_outer_level(whole, tags[0] - 1, sure=numbered):
-        tags.insert(0, tags[0] - 1)
-    return Layout(next(c for c in range(numbered, width + 1) if c not in tags) if word is None else word, tags)
-
-
-def tagged_documents(
-    source: Source, sentences: Sequence[Sequence[Row]], layout: Layout, *, width: int | None
-) -> Iterator[Document]:
-    """A document for each sentence. With a `width`, every row must have that many cells."""
-    untyped, needed = source.reading.untyped_label, max(layout.word, *layout.tags) + 1
-    given = {
-        row.cells[column] for rows in sentences for row in rows if len(row.cells) >= needed for column in layout.tags
-    }
-    prefixed = any(TAG.fullmatch(tag) and tag.upper() != "O" for tag in given)
-    faults = {tag: fault for tag in given if (fault := _fault(tag, prefixed=prefixed, untyped=untyped))}
-    for number, rows in enumerate(sentences):
+def tagged_documents(source: Source, blocks: Blocks, names: Sequence[str], *, width: int | None) -> Iterator[Document]:
+    """blocks: the rows between empty ones. names: the header, if any. With a `width`, every row has that many cells."""
+    reading = source.reading
+    with source.at(source.place(blocks[0][0].line)):
+        layout = _layout(blocks, names, reading)
+    if layout.word and width:  # Where the first column is not the word's, a line that starts with # is a comment.
+        blocks = [kept for rows in blocks if (kept := [row for row in rows if not row.cells[0].startswith("#")])]
+    needed = max([layout.word, *layout.tags]) + 1
+    given = {row.cells[c] for rows in blocks for row in rows if len(row.cells) >= needed for c in layout.tags}
+    with source.at(source.place(blocks[0][0].line)):
+        numbers = all(tag.isdecimal() and len(tag) < 9 for tag in given)
+        tags = {tag: reading.tag_name(int(tag)) if numbers else tag for tag in given}
+    prefixed = any(TAG.fullmatch(tag) and tag.upper() != "O" for tag in tags.values())
+    faults = {cell: fault for cell, tag in tags.items() if (fault := _fault(tag, prefixed, reading.untyped_label))}
+    for number, rows in enumerate(_sentences(blocks, names, layout)):
         with source.record():
             for line, cells in rows:
-                if fault := _shape_fault(cells, layout, needed=needed, width=width) or next(
-                    (faults[cells[column]] for column in layout.tags if cells[column] in faults), None
-                ):
-                    raise source.error(f"line {line}", fault)
-            words, *levels = ([row.cells[column] for row in rows] for column in (layout.word, *layout.tags))
-            with source.at(f"line {rows[0].line}"):
-                yield tagged_document(words, *levels, id=str(number), untyped=untyped)
+                bad_tags = (faults[cells[column]] for column in layout.tags if cells[column] in faults)
+                if cause := _shape_fault(cells, layout, needed=needed, width=width) or next(bad_tags, None):
+                    raise source.error(source.place(line), cause)
+            filled = [c for _, c in rows if c[layout.word].strip() or any(c[n] != "O" for n in layout.tags)]
+            reading.skip("empty words", len(rows) - len(filled))
+            words, levels = [c[layout.word] for c in filled], ([tags[c[n]] for c in filled] for n in layout.tags)
+            with source.at(source.place(rows[0].line)):
+                document = tagged_document(words, *levels, id=str(number), untyped=reading.untyped_label)
+                yield from [reading.finished(document, tokenized=True)] if filled else []
+
+
+def _layout(blocks: Blocks, header: Sequence[str], reading: Reading) -> Layout:
+    """A column without a name goes by its number, from 1."""
+    width = len(header) or Counter(len(row.cells) for rows in blocks for row in rows).most_common(1)[0][0]
+    whole = [[row.cells for row in rows if len(row.cells) >= width] for rows in blocks]
+    cells = [[row[column] for rows in whole for row in rows] for column in range(width)]
+    names = list(header) or [str(column + 1) for column in range(width)]
+    numbered = width > 2 and all(re.fullmatch(r"\d+([-.]\d+)?|#.*", cell) for cell in cells[0])
+    wanted = filter(None, (called(name, header) for name in [*filter(None, [reading.text_field]), *WORD_NAMES]))
+    word = next(map(names.index, wanted), None)
+    tagged = [column for column in range(width) if column != word and holds_tags(cells[column])] or [width - 1]
+    word = next((c for c in range(numbered, width) if c not in tagged), int(numbered)) if word is None else word
+    tagged = [column for column in tagged if column != word] or [width - 1]
+    if reading.unlabelled:
+        return Layout(word, [])
+    if reading.tag_column is not None:
+        by_number = {str(column + 1): column for column in range(width)}
+        if (column := by_number.get(reading.tag_column)) is None and not (name := called(reading.tag_column, names)):
+            raise certainty.no_such_field("tag_column", reading.tag_column, names)
+        return Layout(word, [names.index(name or "") if column is None else column])
+    if for_entities := [name for name in names if meaning(name) == Name.ENTITIES]:
+        holding = [name for name in for_entities if names.index(name) in tagged]
+        return Layout(word, [names.index(certainty.the_labels(holding or for_entities))])
+    tagged = sorted({*tagged} if any(holds_tags(cells[c]) for c in tagged) else _named_labels(names) or tagged)
+    plausible = [c for c in tagged if meaning(names[c]) != Name.SOMETHING_ELSE and not is_syntax(cells[c])]
+    filled = [c for c in plausible if set(cells[c]) != {"O"}] or plausible[-1:]
+    distinct = list({tuple(cells[column]): column for column in filled}.values())
+    if not distinct or not all(_is_outer_level(whole, *pair, numbered=numbered) for pair in pairwise(distinct)):
+        raise certainty.which_labels([names[column] for column in distinct or tagged])
+    return Layout(word, distinct)
+
+
+def _named_labels(names: Sequence[str]) -> list[int]:
+    return [column for column, name in enumerate(names) if meaning(name) == Name.LABELS]
+
+
+def holds_tags(cells: Sequence[str]) -> bool:
+    """Bare type names look like any word, but stand among O's."""
+    tags = [cell for cell in cells if TAG.fullmatch(cell)]
+    return len(tags) > 0.9 * len(cells) or tags.count("O") > 0.3 * len(cells)
+
+
+def _is_outer_level(sentences: Sequence[Sequence[Sequence[str]]], outer: int, inner: int, *, numbered: bool) -> bool:
+    """Not another opinion on the same entities. Only in numbered rows, as GermEval has, may two share all words."""
+    for rows in sentences:
+        try:
+            around, inside = (tag_spans([cells[column] for cells in rows]) for column in (outer, inner))
+        except DataError:
+            return False
+        owner = {word: span for span in around for word in range(span[0], span[1] + 1)}
+        for first, last, label in inside:
+            if first not in owner or owner[first][1] < last or owner[first] == (first, last, label):
+                return False
+            if owner[first][:2] == (first, last) and not numbered:
+                return False
+    return True
+
+
+def _sentences(blocks: Blocks, names: Sequence[str], layout: Layout) -> Iterator[Sequence[Row]]:
+    """A column that is named for sentences groups the rows. Otherwise empty rows do, and any that numbers them."""
+    rows = [row for block in blocks for row in block]
+    others = {name: c for c, name in enumerate(names) if c not in (layout.word, *layout.tags)}
+    columns = {name: ["".join(row.cells[c : c + 1]) for row in rows] for name, c in others.items()}
+    named = [cells for name, cells in columns.items() if _GROUP_NAME.fullmatch(plain_name(name))]
+    starts = {n for cells in named for n in _changes(cells)} if named else set()
+    if not named:
+        firsts = {block[0].line for block in blocks}
+        starts = {number for number, row in enumerate(rows) if row.line in firsts}
+        for name, cells in columns.items():
+            if meaning(name) == Name.UNKNOWN and not holds_tags(cells):
+                starts.update(_group_starts(cells, plain_name(name), alone=len(blocks) == 1))
+    return (rows[first:stop] for first, stop in pairwise(sorted({0, *starts, len(rows)})))
+
+
+def _changes(cells: Sequence[str]) -> list[int]:
+    """A value goes on while it stays the same or is left out."""
+    filled = [(number, cell) for number, cell in enumerate(cells) if cell]
+    return [next(run)[0] for _, run in groupby(filled, key=lambda pair: pair[1])]
+
+
+def _group_starts(cells: Sequence[str], name: str, *, alone: bool) -> list[int]:
+    """Where a count of words starts again, or a value ends that stands for several rows and never comes back."""
+    changes, is_id = _changes(cells), _ID_NAME.fullmatch(name)
+    may_count = len(changes) == len(cells) or re.match(r"word|tok|position|i(d|dx|ndex)$", name)
+    if may_count and all(cell.isdecimal() and len(cell) < 19 for cell in cells):
+        again = [n for n, (a, b) in enumerate(pairwise(map(int, cells)), start=1) if b != a + 1]
+        if 2 * len(again) < len(cells) - 1 and all(cells[number] == cells[0] for number in again):
+            return again
+    runs = len(changes) == len(set(cells) - {""}) <= 2 / 3 * len(cells)
+    return changes if len(changes) < len(cells) and (is_id or (alone and runs)) else []
 
 
 def _shape_fault(cells: Sequence[str], layout: Layout, *, needed: int, width: int | None) -> str | None:
@@ -87,37 +165,12 @@ def _shape_fault(cells: Sequence[str], layout: Layout, *, needed: int, width: in
     return None
 
 
-def _fault(tag: str, *, prefixed: bool, untyped: str | None) -> str | None:
+def _fault(tag: str, prefixed: bool, untyped: str | None) -> DataError | None:
     try:
-        role, _ = split_tag(tag, untyped)
+        role, label = split_tag(tag, untyped)
+        if re.search(r"[,;|\s][BI]-[^\W\d]", tag):
+            certainty.check_type(label)
     except DataError as error:
-        return str(error)
-    return (
-        f"{tag!r} is not a tag like the others, which are O or start like B- and I-." if prefixed and not role else None
-    )
-
-
-def _holds_tags(cells: Sequence[str]) -> bool:
-    """Bare type names look like any word, but stand among O's."""
-    tags = [cell for cell in cells if TAG.fullmatch(cell)]
-    return len(tags) > 0.9 * len(cells) or tags.count("O") > 0.3 * len(cells)
-
-
-def _is_outer_level(sentences: Sequence[Sequence[Row]], column: int, *, sure: bool) -> bool:
-    """Not syntactic chunks, and not another opinion on the same entities."""
-    try:
-        levels = [
-            [tag_spans([row.cells[c] for row in rows]) for c in (column, column + 1)]
-            for rows in sentences
-            if all(TAG.fullmatch(row.cells[column]) for row in rows)
-        ]
-    except DataError:
-        return False
-    names = [label for outer, _ in levels for _, _, label in outer]
-    if not names or 2 * sum(name in _PHRASES for name in names) > len(names):
-        return False
-    for outer, inner in [] if sure else levels:
-        owner = {word: span for span in outer for word in range(span[0], span[1] + 1)}
-        if any(first not in owner or owner[first][1] < last for first, last, _ in inner):
-            return False
-    return True
+        return error
+    unlike = DataError(f"{tag!r} is not a tag like the others, which are O or start like B- and I-.")
+    return unlike if prefixed and not role else None

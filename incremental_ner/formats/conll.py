@@ -7,19 +7,22 @@ from itertools import groupby
 
 from incremental_ner.core import Document, option
 
-from .columns import TAG, Layout, Row, layout_by_contents, layout_by_names, tagged_documents
+from .certainty import PLAIN_TAG, TAG, Name, called, meaning
+from .columns import WORD_NAMES, Row, tagged_documents
 from .source import Source
 
 _GLOBAL_COLUMNS = re.compile(r"#\s*global\.columns\s*=(.*)", re.IGNORECASE)
 _IN_MISC = re.compile(r"(?:^|\|)(?:NER?|name)=([^|]+)", re.IGNORECASE)
+_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _CONLLU_WIDTH = 10
 
 
 def looks_like_conll(start: str) -> bool:
-    """Whether a third of the lines have a tag, as prose never does."""
+    """Whether a third of the lines have a tag, as prose never does; or a fifth, if all have tabs."""
     lines = [line for line in start.split("\n") if line.strip() and not line.startswith("# ")]
     tagged = sum(map(_is_tagged_line, lines))
-    return bool(_GLOBAL_COLUMNS.match(start)) or (tagged > 0 and 3 * tagged >= len(lines))
+    in_columns = all(len(_cells(line)) > 1 and "\t" in line for line in lines[:-1])
+    return bool(_GLOBAL_COLUMNS.match(start)) or (tagged > 0 and (5 if in_columns else 3) * tagged >= len(lines))
 
 
 def read_conll(source: Source) -> Iterator[Document]:
@@ -35,20 +38,23 @@ def read_conll(source: Source) -> Iterator[Document]:
         raise source.error(
             f"line {filled[0].line}",
             "no line has a tag such as O or B-person. CoNLL has a word on each line, then a tab or space, and its "
-            f"tag. For another kind of file, use {option('format')}.",
+            f"tag. If it is a text a line, give {option('format', 'text')}.",
         )
     width = Counter(len(row.cells) for row in tagged).most_common(1)[0][0]
     first = next(row.line for row in tagged if len(row.cells) == width)
-    header = next(
-        (row for row in filled if row.line < first and row.cells[0] != "#" and layout_by_names(row.cells)), None
-    )
+    above = (row for row in filled if row.line < first and row.cells[0] != "#")
+    header = None if declared else next((row for row in above if _is_header(row.cells)), None)
+    if header:  # Files that were joined repeat it.
+        rows = [row for row in rows if row.line > header.line and row.cells != header.cells]
     names = declared or (header.cells if header else [])
-    layout = layout_by_names(names) if len(names) == width else None
-    sentences = _sentences(rows[header.line if header and not declared else 0 :], width)
-    if layout is None:
-        word = next((column for column, name in enumerate(declared or []) if name.upper() == "FORM"), None)
-        layout = layout_by_contents(sentences, width=width, word=word)
-    yield from tagged_documents(source, _without_comments(sentences, layout), layout, width=width)
+    if sentences := _sentences(rows, width):
+        yield from tagged_documents(source, sentences, names if len(names) == width else [], width=width)
+
+
+def _is_header(cells: Sequence[str]) -> bool:
+    for_tags = [cell for cell in cells if meaning(cell) <= Name.LABELS or cell.lower() in ("type", "class")]
+    for_words = [cell for cell in cells if called(cell, WORD_NAMES)]
+    return len(cells) > 1 and (bool(for_tags and for_words) or cells[-1] in for_tags or cells[0] in for_words)
 
 
 def _cells(line: str) -> list[str]:
@@ -56,9 +62,12 @@ def _cells(line: str) -> list[str]:
         return []
     if " -X- _ " in line:  # Label Studio's layout, whose types may have spaces.
         return line.strip().split(" ", 3)
+    if (alone := re.fullmatch(r"\s*\t(\S+)\s*", line)) and PLAIN_TAG.fullmatch(alone[1]):  # An empty word.
+        return ["", alone[1]]
     cells = line.split("\t") if "\t" in line.strip() else line.split(" ")
-    if all(len(cell) > 1 and cell[0] == cell[-1] == '"' for cell in cells):  # A spreadsheet's "quote all".
-        cells = [cell[1:-1].replace('""', '"') for cell in cells]
+    if '"' in line:  # A spreadsheet quotes all cells, or those that hold a quotation mark.
+        every = all(map(_QUOTED.fullmatch, cells))
+        cells = [c[1:-1].replace('""', '"') if _QUOTED.fullmatch(c) and (every or '"' in c[1:-1]) else c for c in cells]
     return [cell.strip() or cell for cell in cells if cell.strip(" ")]
 
 
@@ -79,8 +88,8 @@ def _is_tagged_line(line: str) -> bool:
 
 def _with_plain_tags(rows: list[Row], declared: Sequence[str] | None) -> list[Row]:
     """CoNLL-U writes "none" as _ or *, has rows that are not words, and may keep its tags in the MISC column."""
-    named = layout_by_names(declared or [])
-    in_misc = named is None and any(len(r.cells) == _CONLLU_WIDTH and _IN_MISC.search(r.cells[-1]) for r in rows)
+    named = [column for column, name in enumerate(declared or []) if meaning(name) <= Name.LABELS]
+    in_misc = not named and any(len(r.cells) == _CONLLU_WIDTH and _IN_MISC.search(r.cells[-1]) for r in rows)
     if not (declared or in_misc):
         return rows
     numbered, plain = not declared or declared[0].upper() == "ID", []
@@ -90,7 +99,7 @@ def _with_plain_tags(rows: list[Row], declared: Sequence[str] | None) -> list[Ro
         if in_misc and len(cells) == _CONLLU_WIDTH and not cells[0].startswith("#"):
             cells = [*cells[:-1], match[1] if (match := _IN_MISC.search(cells[-1])) else "O"]
         elif named and len(cells) == len(declared or []):
-            cells = ["O" if column in named.tags and cell in "_*" else cell for column, cell in enumerate(cells)]
+            cells = ["O" if column in named and cell in "_*" else cell for column, cell in enumerate(cells)]
         plain.append(Row(line, cells))
     return plain
 
@@ -105,9 +114,3 @@ def _sentences(rows: Sequence[Row], width: int) -> list[list[Row]]:
     blocks = groupby(rows, key=lambda row: bool(row.cells) and row.cells[0].upper() != "-DOCSTART-")
     sentences = ([row for row in block if is_word(row.cells)] for is_sentence, block in blocks if is_sentence)
     return [words for words in sentences if words]
-
-
-def _without_comments(sentences: list[list[Row]], layout: Layout) -> list[list[Row]]:
-    """Where the first column is not the word's, a line that starts with # is a comment whatever else it has."""
-    kept = ([row for row in rows if layout.word == 0 or not row.cells[0].startswith("#")] for rows in sentences)
-    return [rows for rows in kept if rows]

@@ -8,10 +8,13 @@ from typing import Any
 from incremental_ner.core import DataError
 from incremental_ner.core.limits import JSON_DEPTH
 
-from .label_studio import tasks_from_minimal
 from .source import STANDARD_INPUT, Source
 
 _ONE_VALUE = re.compile(r"\s*(\[\s*[{\[\]]|\{[ \t]*\n)")
+
+
+class AnnotatorRecord(dict[str, Any]):
+    """A text of NER Annotator, which counts as a browser does."""
 
 
 def json_values(source: Source) -> Iterator[tuple[str, Any]]:
@@ -23,7 +26,7 @@ def json_values(source: Source) -> Iterator[tuple[str, Any]]:
         with source.record(), source.at(f"line {number}"):
             try:
                 if line.strip():
-                    yield f"line {number}", _parse(line)
+                    yield from _unpacked(f"line {number}", _parse(line), source)
             except json.JSONDecodeError as error:
                 raise DataError(f"not JSON ({error.msg}). Write one whole record on each line.") from None
 
@@ -36,8 +39,23 @@ def _in_one_value(source: Source) -> Iterator[tuple[str, Any]]:
     except json.JSONDecodeError as error:
         cause = f"not JSON ({error.msg}). Write one list of records, or one whole record on each line."
         raise source.error(f"line {error.lineno}", cause) from None
-    for number, record in enumerate(tasks_from_minimal(value if isinstance(value, list) else [value]), start=1):
-        yield f"record {number}", record
+    for number, record in enumerate(value if isinstance(value, list) else [value], start=1):
+        yield from _unpacked(f"record {number}", record, source)
+
+
+def _unpacked(place: str, value: Any, source: Source) -> Iterator[tuple[str, Any]]:
+    """NER Annotator has all its texts in one record, and null for one that was passed over."""
+    if not (isinstance(value, dict) and "classes" in value and isinstance(value.get("annotations"), list)):
+        yield place, value
+        return
+    for number, pair in enumerate(value["annotations"], start=1):
+        match pair:
+            case [str(text), dict(fields)] if text.strip():
+                yield f"annotation {number}", AnnotatorRecord({"text": text, **fields})
+            case None | [str(), _]:
+                source.reading.skip("texts that were passed over or are empty")
+            case _:
+                yield f"annotation {number}", pair
 
 
 def _parse(text: str) -> Any:

@@ -1,29 +1,52 @@
-"""JSON records as documents, from whichever tool wrote them."""
+"""Records as documents, from whichever tool wrote them and whichever container held them."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import count, groupby
 from typing import Any
 
-from incremental_ner.core import DataError, Document, Entity, option
-from incremental_ner.core.limits import check_length
+from incremental_ner.core import DataError, Document
+from incremental_ner.text.tags import tagged_document
 
-from .json_values import json_values
-from .label_studio import document_from_task, is_task, text_of_task
+from . import label_studio
+from .certainty import called, no_such_field
+from .joining import Answer
+from .json_values import AnnotatorRecord
 from .offsets import code_points, in_code_points, short_line_ends, utf16_units
-from .rows import document_from_row
+from .shapes import Labels, Record, Text, counts_words, labels_in_record, spans_of_words, text_in
 from .source import Reading, Source
+from .values import decoded, entity_of
 
-_SPAN_FIELDS = ("entities", "spans", "label", "labels", "ents", "annotations")
-_TAG_FIELDS = ("ner_tags", "tags", "labels", "ner")
-
-
-def read_records(source: Source) -> Iterator[Document]:
-    for number, (place, record) in enumerate(json_values(source)):
-        with source.record(), source.at(place):
-            if document := _document(as_record(record), source.reading, number=number):
-                yield document
+Item = Document | tuple[str, Any]
+"""What a reader yields: a document, or a record with its place."""
 
 
-def as_record(value: Any) -> Mapping[str, Any]:
+def answers_in(source: Source, items: Iterable[Item], *, container: str) -> list[Answer]:
+    reading, answers, fields, tools = source.reading, list[Answer](), dict[str, None](), set[str]()
+    repeats = defaultdict[Any, Iterator[int]](count)
+    for number, item in enumerate(items):
+        if isinstance(item, Document):
+            answers.append(Answer(item))
+            continue
+        with source.record(), source.at(item[0]):
+            fields.update(dict.fromkeys(record := as_record(item[1])))
+            name = str(number if record.get("id") in (None, "") else record["id"])
+            tool, found = _answers(record, reading, name=name)
+            tools.add(tool)
+            if record is item[1] and label_studio.is_task(record):  # Whole tasks of one export stay apart.
+                found = [replace(a, identity=a.identity and (a.identity, next(repeats[a.identity]))) for a in found]
+            answers += found
+    if fields and reading.tag_column and not (reading.unlabelled or called(reading.tag_column, fields)):
+        raise source.error("all records", no_such_field("tag_column", reading.tag_column, fields))
+    if "label-studio" in tools and not reading.unlabelled:  # Its flat exports give such a task no mark of their own.
+        tools, annotated = {"label-studio"}, [a for a in answers if a.identity or a.document.annotated_labels != set()]
+        reading.skip("tasks that nobody annotated", len(answers) - len(answers := annotated))
+    reading.formats |= tools if container == "json" or "label-studio" in tools else {container} if tools else set()
+    return answers
+
+
+def as_record(value: Any) -> Record:
     """Also spaCy's pair of a text and its annotations, and one annotation as Label Studio's storage writes it."""
     match value:
         case [str(text), dict(fields)]:
@@ -35,84 +58,89 @@ def as_record(value: Any) -> Mapping[str, Any]:
     return value
 
 
-def text_of(record: Mapping[str, Any], field: str | None) -> str:
-    """The text of a record of any tool."""
-    key = field or _key(record, "text") or "data"
-    if is_task(record) and (key == "data" or key not in record):
-        text = text_of_task(record["data"], field)
-    elif key in record:
-        text = record[key]
-    elif field is None and isinstance(record.get("tokens"), list):
-        text = " ".join(map(str, record["tokens"]))
+def _answers(record: Record, reading: Reading, *, name: str) -> tuple[str, list[Answer]]:
+    """The tool that wrote the record, and what it says."""
+    if task := label_studio.as_task(record, reading):
+        return "label-studio", label_studio.answers_to(task, reading, name=name)
+    wanted = reading.text_field or (reading.fitting_field if reading.fitting_field in record else None)
+    text, annotated = text_in(record, wanted), _annotated_labels(record)
+    labels = labels_in_record(record, text, reading)
+    tool = _tool(record, labels, reading)
+    if tool == "prodigy":
+        return tool, list(_prodigy(record, text, labels, reading, name=name))
+    if labels is None:
+        return tool, [Answer(reading.finished(Document(text.text, (), annotated or (), name), tokenized=not text.raw))]
+    identity = (tool, name, text.text) if tool == "doccano" and "id" in record else None
+    by_user = groupby(sorted(labels.spans, key=_user), key=_user) if identity and labels.spans else []
+    parts = [replace(labels, spans=list(spans)) for _, spans in by_user] or [labels]
+    return tool, [Answer(_document(text, part, reading, tool, annotated, name), identity) for part in parts]
+
+
+def _document(text: Text, labels: Labels, reading: Reading, tool: str, annotated: Any, name: str) -> Document:
+    words, entities = text.words or text.text.split(), [entity_of(span, reading) for span in labels.spans]
+    if labels.tags:
+        tags = [reading.tag_name(tag) for tag in labels.tags]
+        document = tagged_document(words, tags, id=name, untyped=reading.untyped_label)
+    elif counts_words(text, labels, entities, reading.format):
+        document = spans_of_words(words, entities, inclusive=reading.format != "token-spans")
     else:
-        raise DataError(f"the record has the fields {list(record)}. Name the text's with {option('text_field')}.")
-    if not isinstance(text, str):
-        raise DataError(f"the text must be a string, not {'null' if text is None else type(text).__name__}.")
-    check_length(text)
-    return text
+        in_a_browser = tool in ("doccano", "ner-annotator") and not _from_python(labels, tool)
+        countings = [utf16_units, code_points] if in_a_browser else [code_points, utf16_units]
+        entities = entities if tool == "jsonl" else in_code_points(text.text, entities, [*countings, short_line_ends])
+        return reading.finished(Document(text.text, entities, annotated, name), tokenized=not text.raw)
+    return reading.finished(replace(document, annotated_labels=annotated, id=name), tokenized=True)
 
 
-def _document(record: Mapping[str, Any], reading: Reading, *, number: int) -> Document | None:
-    name = str(number if record.get("id") is None else record["id"])
-    keys = [key for field in _SPAN_FIELDS if (key := _key(record, field))]
-    key = next((key for key in keys if record[key] and isinstance(record[key], list | Mapping)), next(iter(keys), ""))
-    format = reading.format if reading.format not in (None, "jsonl") else _tool(record, key)
-    reading.formats.add(format)
-    if format == "label-studio":
-        return document_from_task({"data": {}, **record} if is_task(record) else {"data": record}, reading, name=name)
-    if format == "prodigy" and record.get("answer") in ("reject", "ignore"):
-        reading.skipped[f"answered {record['answer']}"] += 1
-        return None
-    if format == "jsonl" and key != "entities" and (tags := _tag_field(record)):
-        return document_from_row(record, number, tags, reading.tag_names, reading.untyped_label)
-    text = text_of(record, reading.text_field)
-    if format == "jsonl":
-        unlabelled = {} if key else {"annotated_labels": record.get("annotated_labels") or []}
-        unread = [field for field, value in record.items() if isinstance(value, list) and field != "annotated_labels"]
-        reading.skipped.update(f"lists under the unknown field {field!r}" for field in unread if not key)
-        return document_from_row({**record, **unlabelled, "text": text, "entities": record.get(key, [])}, number, "")
-    countings = [utf16_units, code_points] if format == "doccano" else [code_points, utf16_units]
-    entities = in_code_points(text, _entities(record.get(key) or [], key), [*countings, short_line_ends])
-    binary = record.get("_view_id") == "ner"  # Prodigy asked about one span, and not about the rest of the text.
-    return Document(text, entities, () if binary else None, name)
+def _from_python(labels: Labels, tool: str) -> bool:
+    """doccano writes no list of three under this name, but spaCy's users do."""
+    return tool == "doccano" and labels.field == "entities" and not all(isinstance(s, Mapping) for s in labels.spans)
 
 
-def _tag_field(record: Mapping[str, Any]) -> str | None:
-    fields = [field for field in _TAG_FIELDS if "tokens" in record and isinstance(record.get(field), list)]
-    return next((field for field in fields if all(isinstance(tag, str | int) for tag in record[field])), None)
+def _prodigy(record: Record, text: Text, labels: Labels | None, reading: Reading, *, name: str) -> Iterator[Answer]:
+    """A binary task asked about its spans, and not about the rest of the text."""
+    binary, answer, labels = record.get("_view_id") == "ner", record.get("answer"), labels or Labels("spans", None)
+    identity = ("prodigy", str(record["_input_hash"]), text.text) if "_input_hash" in record else None
+
+    def answered(*answers: str | None) -> Document:
+        spans = [s for s in labels.spans if (s.get("answer", answer) if isinstance(s, Mapping) else answer) in answers]
+        annotated = () if binary else _annotated_labels(record)
+        return _document(text, replace(labels, spans=spans), reading, "prodigy", annotated, name)
+
+    if answer in ("reject", "ignore") and not reading.unlabelled:
+        reading.skip(f"answered {answer}")
+        if binary and answer == "reject":
+            yield Answer(answered("reject"), identity, rejects=True)
+        return
+    yield Answer(answered("accept", None), identity)
+    reading.skip("spans answered ignore", len(answered("ignore").entities))
+    if (rejected := answered("reject")).entities:
+        reading.skip("spans answered reject", len(rejected.entities))
+        yield Answer(rejected, identity, rejects=True)
 
 
-def _key(record: Mapping[str, Any], name: str) -> str | None:
-    return name if name in record else next((key for key in record if key.strip().lower() == name), None)
-
-
-def _tool(record: Mapping[str, Any], key: str) -> str:
-    if is_task(record) and ("text" not in record or key == "annotations"):
-        return "label-studio"
-    spans = record.get(key)
-    first = spans[0] if isinstance(spans, list) and spans else {}
-    if _tag_field(record) and key != "spans":
-        return "jsonl"
-    if key.lower() in ("entities", "ents") and isinstance(first, Mapping) and "start_offset" not in first:
-        return "doccano" if "Comments" in record and not spans else "jsonl"
-    if key.lower() == "spans" or "_input_hash" in record or record.get("answer") in ("accept", "reject", "ignore"):
+def _tool(record: Record, labels: Labels | None, reading: Reading) -> str:
+    if reading.format in ("doccano", "prodigy", "gliner", "token-spans", "ner-annotator"):
+        return reading.format
+    if "_input_hash" in record or record.get("answer") in ("accept", "reject", "ignore"):
         return "prodigy"
-    return "doccano" if isinstance(spans, list) else "jsonl"
+    if labels is None or labels.tags:
+        return "jsonl"
+    if "tokenized_text" in record or isinstance(record, AnnotatorRecord):
+        return "gliner" if "tokenized_text" in record else "ner-annotator"
+    first, own = next(iter(labels.spans), None), labels.field.lower().endswith(("entities", "ents"))
+    if labels.field.lower() == "spans":
+        return "prodigy"
+    if isinstance(first, Mapping):
+        return "doccano" if "start_offset" in first or not own else "jsonl"
+    return "doccano" if first or not own or "Comments" in record else "jsonl"
 
 
-def _entities(spans: Any, key: str) -> list[Entity]:
-    try:
-        return [_entity(span) for span in spans]
-    except (KeyError, TypeError, ValueError):
-        raise DataError(
-            f'{key} must be a list of spans like [0, 3, "person"] or {{"start": 0, "end": 3, "label": "person"}}.'
-        ) from None
+def _annotated_labels(record: Record) -> Any:
+    labels = decoded(record.get("annotated_labels"))
+    if not isinstance(labels, list | None) and labels != "":
+        raise DataError(f"annotated_labels must be a list, not {labels!r}.")
+    return None if labels == "" else labels
 
 
-def _entity(span: Any) -> Entity:
-    if isinstance(span, list):
-        start, end, label = span
-        return Entity(start, end, label)
-    if "start_offset" in span:
-        return Entity(span["start_offset"], span["end_offset"], span["label"])
-    return Entity(span["start"], span["end"], span["label"], str(span.get("text") or ""))
+def _user(span: Any) -> str:
+    return str(span.get("user")) if isinstance(span, Mapping) else ""

@@ -1,17 +1,26 @@
 """One file being read: its text, the options, and what was skipped."""
 
+import gzip
 import sys
+import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any, TextIO
 
-from incremental_ner.core import DataError, option
-from incremental_ner.core.limits import LINE_CHARACTERS, WHOLE_FILE_CHARACTERS
+from incremental_ner.core import DataError, Document, SettingsError, option
+from incremental_ner.core.errors import UncertainError
+from incremental_ner.core.limits import LINE_CHARACTERS, UNPACKED_BYTES, WHOLE_FILE_CHARACTERS
+
+from .certainty import NO_LABELS, check_type
 
 STANDARD_INPUT = Path("-")
+ZIP, PARQUET, ARROW_FILE, ARROW_STREAM = BINARY_TABLES = (b"PK\3\4", b"PAR1", b"ARROW1", b"\xff" * 4)
+_GZIP = b"\x1f\x8b"
 
 
 @dataclass
@@ -24,17 +33,66 @@ class Reading:
     skip_bad: bool = False
     tag_names: Sequence[str] | None = None
     untyped_label: str | None = None
+    tag_column: str | None = None
+    map: Mapping[str, str] | str | None = None
     formats: set[str] = field(default_factory=set, init=False)
     skipped: Counter[str] = field(default_factory=Counter, init=False)
     first_fault: str | None = field(default=None, init=False)
     fitting_field: str | None = field(default=None, init=False)
     """The field that the quotes of Label Studio's last task fitted."""
+    tokenized: bool = field(default=True, init=False)
+    """Whether every text so far was given as its words."""
+
+    def __post_init__(self) -> None:
+        pairs = [pair.split("=") for pair in self.map.split(",") if pair.strip()] if isinstance(self.map, str) else None
+        if any(len(pair) != 2 for pair in pairs or ()):
+            raise SettingsError(f"map is {self.map!r}. Write it as location=LOC,person=PER.")
+        given = dict(self.map or {}) if pairs is None else dict(pairs)  # type: ignore[arg-type]
+        self._renamed = {old.strip(): (new or "").strip() for old, new in given.items()}
+        self._unmet = set(self._renamed)
+
+    @property
+    def unlabelled(self) -> bool:
+        return self.tag_column == NO_LABELS
+
+    def finished(self, document: Document, *, tokenized: bool = False) -> Document:
+        """What every reader gives: the document with its types checked and renamed."""
+        self.tokenized &= tokenized
+        if self.unlabelled:
+            return document.restricted_to(())
+        labels, names = {entity.label for entity in document.entities}, self._renamed
+        for label in sorted(labels - names.keys()):
+            check_type(label)
+        if not names:
+            return document
+        self._unmet -= labels
+        entities = [replace(e, label=new) for e in document.entities if (new := names.get(e.label, e.label))]
+        known = document.annotated_labels and {names.get(label, label) for label in document.annotated_labels} - {""}
+        return replace(document, entities=entities, annotated_labels=known)
+
+    def tag_name(self, tag: Any) -> str:
+        """A tag or a type that may be a number."""
+        if isinstance(tag, str):
+            return tag.strip()
+        if self.tag_names is None:
+            raise UncertainError(
+                f"the labels are numbers, such as {tag!r}. Name them in order from 0, with "
+                f"{option('tag_names', 'O,B-x,I-x')}."
+            )
+        if not isinstance(tag, Integral) or not 0 <= int(tag) < len(self.tag_names):
+            raise DataError(f"the tag {tag!r} is not one of the {len(self.tag_names)} named tags.")
+        return self.tag_names[int(tag)]
+
+    def skip(self, reason: str, count: int = 1) -> None:
+        if count:
+            self.skipped[reason] += count
 
     def summary(self) -> str | None:
         """What was skipped, in a sentence."""
         counts = "; ".join(f"{reason}: {count:,}" for reason, count in self.skipped.items())
         first = f" The first fault is in {self.first_fault}" if self.first_fault else ""
-        return f"Skipped {counts}.{first}" if counts else None
+        unmet = f" --map names types that are not here: {', '.join(sorted(self._unmet))}." if self._unmet else ""
+        return f"{f'Skipped {counts}.{first}' if counts else ''}{unmet}".strip() or None
 
 
 @dataclass(frozen=True)
@@ -46,15 +104,40 @@ class Source:
     def name(self) -> str:
         return "standard input" if self.path == STANDARD_INPUT else str(self.path)
 
-    def lines(self) -> Iterator[tuple[int, str]]:
-        """Each line's number and its text without the line end, read as they are asked for."""
+    @property
+    def suffix(self) -> str:
+        return Path(self.path.name.lower().removesuffix(".gz")).suffix
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first bytes as they are stored. A pipe has none, since it can be read only once."""
+        if self.path == STANDARD_INPUT or self.path.is_fifo():
+            return b""
+        with self.errors(), self.path.open("rb") as file:
+            return file.read(512)
+
+    def place(self, number: int) -> str:
+        return f"{'row' if self.head.startswith(BINARY_TABLES) else 'line'} {number}"
+
+    def lines(self, *, as_typed: bool = False) -> Iterator[tuple[int, str]]:
+        """Each line's number and its text, read as they are asked for. `as_typed` keeps the line ends."""
         number = 0
-        with self._open(newline=None, lines_read=lambda: number) as file:
+        with self._open(newline="" if as_typed else None, lines_read=lambda: number) as file:
             while line := file.readline(LINE_CHARACTERS + 1):
-                number, line = number + 1, line.removesuffix("\n")
+                number, line = number + 1, line if as_typed else line.removesuffix("\n")
                 if len(line) > LINE_CHARACTERS:
                     raise self.error(f"line {number}", f"it is over {LINE_CHARACTERS:,} characters. Cut it up.")
                 yield number, self._as_text(line.removeprefix("\ufeff"), number)
+
+    def check_unpacked(self, size: int, limit: int = UNPACKED_BYTES) -> None:
+        if size > limit:
+            raise DataError(f"{self.name} unpacks to over {limit:,} bytes. Cut it into several files.")
+
+    def check_gzip(self) -> None:
+        """Unpack it once without keeping anything, so that one that is too large is refused before it is read."""
+        if self.head.startswith(_GZIP):
+            with self.errors(), gzip.open(self.path) as file:
+                self.check_unpacked(file.seek(UNPACKED_BYTES + 1))
 
     def start(self) -> str:
         """The first few thousand characters, by which to tell the format."""
@@ -70,13 +153,15 @@ class Source:
         return self._as_text(text.removeprefix("\ufeff"), 1)
 
     def error(self, place: str, message: object) -> DataError:
-        return DataError(f"{self.name}, {place}: {message}")
+        return (type(message) if isinstance(message, DataError) else DataError)(f"{self.name}, {place}: {message}")
 
     @contextmanager
     def record(self) -> Iterator[None]:
         """Read one record, which `skip_bad` skips and counts if it is bad."""
         try:
             yield
+        except UncertainError:
+            raise
         except DataError as error:
             if not self.reading.skip_bad:
                 raise DataError(f"{error} To leave out bad records, use {option('skip_bad')}.") from None
@@ -92,15 +177,25 @@ class Source:
             raise self.error(place, error) from None
 
     @contextmanager
-    def _open(self, *, lines_read: Callable[[], int] = int, **how: Any) -> Iterator[TextIO]:
-        place = sys.stdin.fileno() if (piped := self.path == STANDARD_INPUT) else self.path
+    def errors(self, *others: type[Exception]) -> Iterator[None]:
+        """Report a file that the system, or the library for its kind, cannot read."""
+        kinds = (OSError, EOFError, LookupError, zlib.error, *others)
         try:
-            with open(place, encoding=self.reading.encoding, closefd=not piped, **how) as file:
+            yield
+        except DataError:
+            raise
+        except kinds as error:
+            raise DataError(f"{self.name} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
+
+    @contextmanager
+    def _open(self, *, lines_read: Callable[[], int] = int, **how: Any) -> Iterator[TextIO]:
+        opener: Any = gzip.open if self.head.startswith(_GZIP) else partial(open, closefd=self.path != STANDARD_INPUT)
+        place = sys.stdin.fileno() if self.path == STANDARD_INPUT else self.path
+        with self.errors(), opener(place, "rt", encoding=self.reading.encoding, **how) as file:
+            try:
                 yield file
-        except (OSError, LookupError) as error:
-            raise DataError(f"{self.name} cannot be read: {getattr(error, 'strerror', error)}.") from None
-        except UnicodeError as error:
-            raise self._undecodable(error, lines_before=lines_read()) from None
+            except UnicodeError as error:
+                raise self._undecodable(error, lines_before=lines_read()) from None
 
     def _as_text(self, text: str, line: int) -> str:
         if line == 1 and "\0" in text[:4]:
@@ -109,8 +204,8 @@ class Source:
 
     def _undecodable(self, error: UnicodeError, *, lines_before: int) -> DataError:
         inside = error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
-        return self.error(
-            f"line {lines_before + inside + 1}",
-            f"the file is not {self.reading.encoding.removesuffix('-sig')} text. Save it as UTF-8, or name its "
-            f"encoding, such as cp1252 or utf-16, with {option('encoding')}.",
+        encoding = self.reading.encoding.removesuffix("-sig")
+        return UncertainError(
+            f"{self.name}, line {lines_before + inside + 1}: the file is not {encoding} text. "
+            f"Save it as UTF-8, or name its encoding, such as cp1252 or utf-16, with {option('encoding')}."
         )

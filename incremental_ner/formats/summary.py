@@ -21,7 +21,7 @@ def inspect_documents(path: str | Path, **keywords: Any) -> dict[str, Any]:
 
 
 def summarise(path: Path, reading: Reading) -> dict[str, Any]:
-    documents = read_all(path, reading)
+    documents = read_all([path], reading)
     mentions: dict[str, Counter[str]] = {}
     for entity in (entity for document in documents for entity in document.entities):
         mentions.setdefault(entity.label, Counter())[entity.text] += 1

@@ -1,122 +1,177 @@
-"""CSV, with a word a row or, where there are no tags, a text a row."""
+"""CSV and xlsx as tables, and a table as either a word a row or a record a row."""
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby, islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby, islice
+from typing import Any
+from zipfile import BadZipFile, ZipFile
 
-from incremental_ner.core import DataError, Document, option
-from incremental_ner.core.limits import LINE_CHARACTERS
+from incremental_ner.core import Document, option
+from incremental_ner.core.errors import UncertainError
+from incremental_ner.core.limits import LINE_CHARACTERS, WORKBOOK_BYTES
 
-from .columns import TAG, Row, layout_by_contents, layout_by_names, plain_name, tagged_documents
+from .certainty import PLAIN_TAG, TAG, Name, called, meaning
+from .columns import WORD_NAMES, Row, holds_tags, tagged_documents
+from .shapes import TEXT_NAMES, WORDS_NAMES
 from .source import Source
+from .values import decoded
 
+Items = Iterator[Document | tuple[str, Any]]
 _SEPARATORS = ",;\t|"
-_GROUP_NAME = re.compile(r"(sent|sentence|doc|document|text|example)( ?(id|idx|no|nr|num|number|index))?|id")
 _ROWS_ABOVE_HEADER = 50
+_SAMPLE = 200
 
 
 def looks_like_table(source: Source) -> bool:
-    """Whether it has a header that CoNLL's reader would get wrong: with a sentence column, or without tabs."""
-    if found := _header(source, lambda cells: layout_by_names(cells) is not None):
-        separator, header = found
-        return separator != "\t" or bool(_group_columns(header.cells, but=()))
-    return False
+    """Whether it has a header with labels and is no CoNLL, or has a tag for each word of a sentence on one line."""
+    separator, header = _csv_header(source)
+    rows = [row for row in _first_rows(source, separator) if row.line > header.line]
+    if not header.cells:
+        rows = [row for row in _first_rows(source, "\t") if row.cells]
+        return 2 * sum(len(row.cells) == 2 and _is_sequence(row.cells[1]) for row in rows) >= len(rows) > 0
+    labelled = len(header.cells) > 1 and any(meaning(cell) <= Name.LABELS for cell in header.cells)
+    gaps = len(header.cells) > 2 and any(any(row.cells) and "" in row.cells[: len(header.cells)] for row in rows)
+    return labelled and (separator != "\t" or gaps or not _has_a_word_a_row(header.cells, rows, source))
 
 
-def read_table(source: Source) -> Iterator[Document]:
-    source.reading.formats.add("csv")
-    field = source.reading.text_field
-    found = _header(source, lambda cells: layout_by_names(cells, word_name=field) is not None)
-    if found is None and has_texts(source):
-        for number, (line, record, text) in enumerate(text_rows(source)):
-            with source.record(), source.at(f"line {line}"):
-                yield Document(text, annotated_labels=(), id=record.get("id", str(number)))
+def read_csv(source: Source) -> Items:
+    separator, header = _csv_header(source)
+    spaced = not header.cells or any(cell.startswith(" ") for cell in header.cells[1:])
+    rows = (row for row in _rows(source, separator, spaced=spaced) if row.line > header.line)
+    yield from table_items(source, [cell.strip() for cell in header.cells], rows, separator)
+
+
+def read_xlsx(source: Source) -> Items:
+    """Each sheet that has a header is a table. A formula counts as its last result."""
+    from openpyxl import load_workbook
+
+    with source.errors(BadZipFile, SyntaxError, ValueError), source.path.open("rb") as file:
+        source.check_unpacked(sum(part.file_size for part in ZipFile(file).infolist()), WORKBOOK_BYTES)
+        sheets, size = [], 0
+        for sheet in load_workbook(file, read_only=True, data_only=True).worksheets:
+            sheet.reset_dimensions()
+            sheets.append(rows := list[Row]())
+            for number, cells in enumerate(sheet.values, start=1):
+                rows.append(Row(number, ["" if cell is None else str(cell) for cell in cells]))
+                source.check_unpacked(size := size + 8 * len(cells) + sum(map(len, rows[-1].cells)), WORKBOOK_BYTES)
+    tables = [(_header(rows, source), rows) for rows in sheets if any(any(row.cells) for row in rows)]
+    read = [table for table in tables if table[0].cells] or tables[:1]
+    source.reading.skip("sheets without a header", len(tables) - len(read))
+    for header, rows in read:
+        yield from table_items(source, [cell.strip() for cell in header.cells], iter(rows[header.line :]))
+
+
+def table_items(source: Source, header: Sequence[str], rows: Iterator[Row], separator: str = ",") -> Items:
+    """Records are read as they are asked for, and keep every cell as it is."""
+    first = list(islice(rows, _SAMPLE))
+    sample, rows = [_as_text(row) for row in first if any(row.cells)], chain(first, rows)
+    if not header and sample:
+        header = _names_by_contents(sample, source)
+    if not header or _has_a_word_a_row(header, sample, source):
+        yield from _word_rows(source, header, [_as_text(row) for row in rows])
         return
-    separator, header = found or (_separator_of_tags(source), Row(0, []))
-    rows = [
-        Row(line, [cell.strip() for cell in cells]) for line, cells in _rows(source, separator) if line > header.line
-    ]
-    names = [cell.strip() for cell in header.cells]
-    rows = [row for row in rows if not names or row.cells != names]  # Files that were joined repeat their header.
-    if not (filled := [row for row in rows if any(row.cells)]):
-        return
-    width = Counter(len(row.cells) for row in filled).most_common(1)[0][0]
-    layout = layout_by_names(header.cells, word_name=field) or layout_by_contents([filled], width=width)
-    if not any(TAG.fullmatch(cell) for row in filled for cell in row.cells[layout.tags[-1] :][:1]):
-        raise source.error(
-            f"line {filled[0].line}",
-            "no row has a tag such as O or B-person. A CSV can carry labels only with a word a row. From an annotation "
-            "tool, export JSON instead.",
-        )
-    if header.line == 0 and width > 2:
-        raise source.error("line 1", "there is no header. Add one, such as sentence,word,tag.")
-    groups = _group_columns(header.cells, but=[layout.word])
-    sentences = _by_columns(filled, groups) if groups else _by_blank_rows(rows)
-    if groups and len(sentences) == len(filled) and plain_name(header.cells[groups[0]]) == "id":
-        sentences = _by_blank_rows(rows)  # It numbers the rows.
-    yield from tagged_documents(source, sentences, layout, width=None)
-
-
-def has_texts(source: Source) -> bool:
-    return _text_header(source) is not None
-
-
-def text_rows(source: Source) -> Iterator[tuple[int, dict[str, str], str]]:
-    """Each row's line, its cells by name, and its text."""
-    if (found := _text_header(source)) is None:
-        wanted = source.reading.text_field or "text"
-        raise DataError(f"{source.name} has no column {wanted!r}. Name the text's with {option('text_field')}.")
-    separator, header = found
-    column = [plain_name(cell) for cell in header.cells].index(plain_name(source.reading.text_field or "text"))
-    for line, cells in _rows(source, separator):
-        if line > header.line and any(cells):
+    names = _distinct(header)
+    for line, cells in rows:
+        if any(cell not in ("", None) for cell in cells) and cells != header:
             with source.record():
-                if any(cells[len(header.cells) :]):
-                    raise source.error(
-                        f"line {line}", f"it has more cells than the header. Quote text with {separator!r}."
-                    )
-                yield line, dict(zip(header.cells, cells, strict=False)), "".join(cells[column : column + 1])
+                if any(cells[len(names) :]):
+                    cause = f"it has more cells than the header. Quote text with {separator!r}."
+                    raise source.error(source.place(line), cause)
+                yield source.place(line), dict(zip(names, chain(cells, [""] * len(names)), strict=False))
 
 
-def _text_header(source: Source) -> tuple[str, Row] | None:
-    return _header(source, lambda cells: plain_name(source.reading.text_field or "text") in map(plain_name, cells))
+def _word_rows(source: Source, header: Sequence[str], rows: Sequence[Row]) -> Iterator[Document]:
+    source.reading.formats.add(source.suffix[1:] if source.place(1).startswith("row") else "csv")
+    rows = [row for row in rows if row.cells != header or not header]  # Files that were joined repeat their header.
+    blocks = [list(block) for filled, block in groupby(rows, key=lambda row: any(row.cells)) if filled]
+    if blocks:
+        yield from tagged_documents(source, blocks, _distinct(header), width=None)
 
 
-def _header(source: Source, fits: Callable[[list[str]], bool]) -> tuple[str, Row] | None:
-    """The first row that fits, under whichever separator gives it most cells."""
-    lines, found = source.start().split("\n"), []
-    for separator in _SEPARATORS:
-        for number, line in enumerate(islice(lines, _ROWS_ABOVE_HEADER), start=1):
-            if fits(cells := _next_cells(csv.reader([line], delimiter=separator, skipinitialspace=True)) or []):
-                found.append((separator, Row(number, cells)))
-                break
-    return min(found, key=lambda pair: (pair[1].line, -len(pair[1].cells)), default=None)
+def _as_text(row: Row) -> Row:
+    return Row(row.line, ["" if cell is None else str(cell).strip() for cell in row.cells])
 
 
-def _separator_of_tags(source: Source) -> str:
-    lines = source.start().split("\n")
-    counts = {
-        s: sum(bool(TAG.fullmatch(line.rpartition(s)[2].strip('" '))) for line in lines if s in line)
-        for s in _SEPARATORS
-    }
-    if not any(counts.values()) and any(line.strip() for line in lines):
-        next(source.lines())  # A wrong encoding is the likelier cause.
-        raise source.error(
-            "line 1",
-            "no header names a column of words (word, token) and one of tags (tag, label, ner), or one of texts "
-            f"(text). Rename them, or name the words' or texts' column with {option('text_field')}.",
-        )
-    return max(counts, key=counts.__getitem__)
+def _distinct(header: Sequence[str]) -> list[str]:
+    """A column without a name, or with an earlier one's, gets its number."""
+    names: dict[str, None] = {}
+    for number, name in enumerate(header, start=1):
+        while not name or name in names or (name in header[number:] and name != header[number - 1]):
+            name = f"{name or 'column'}_{number}"
+        names[name] = None
+    return list(names)
 
 
-def _rows(source: Source, separator: str) -> Iterator[Row]:
-    # A tab-separated file as a rule has bare quotation marks as words, and no quoting.
-    bare = separator == "\t" and not re.search(r'(^|\t)"[^\t\n]+"(\t|$)', source.start(), re.MULTILINE)
-    lines = (f"{line}\n" for _, line in source.lines())
-    quoting = csv.QUOTE_NONE if bare else csv.QUOTE_MINIMAL
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, quoting=quoting, strict=True)  # type: ignore[arg-type]
+def _names_by_contents(sample: Sequence[Row], source: Source) -> list[str]:
+    """Without a header, only two columns are certain: a word and its tag, or a sentence and its tags."""
+    first, wanted = sample[0], source.reading.text_field
+    tags = [row.cells[1] for row in sample] if all(len(row.cells) == 2 for row in sample) else []
+    if any(map(_is_sequence, tags)) and (_is_sequence(tags[0]) or TAG.fullmatch(tags[0])):
+        return ["text", "ner_tags"]
+    if meaning(first.cells[-1]) > Name.LABELS and holds_tags([row.cells[-1] for row in sample]):
+        if max(len(row.cells) for row in sample) <= 2:
+            return []
+        if TAG.fullmatch(first.cells[-1]):
+            raise source.error(source.place(first.line), "there is no header. Add one, such as sentence,word,tag.")
+    cause = f"no header names a column {f'{wanted!r}' if wanted else 'of texts or of words'}"
+    remedy = f"The first row is {first.cells[:20]}. If that is the header, name the text's with {option('text_field')}."
+    raise source.error(source.place(first.line), UncertainError(f"{cause}. {remedy}"))
+
+
+def _has_a_word_a_row(header: Sequence[str], sample: Sequence[Row], source: Source) -> bool:
+    wanted = [source.reading.text_field] if source.reading.text_field else WORD_NAMES
+    if not (word := next(filter(None, (called(name, header) for name in wanted)), None)):
+        return False
+    columns = {name: [cell for row in sample for cell in row.cells[n : n + 1] if cell] for n, name in enumerate(header)}
+    words = columns.pop(word)
+    if any(_is_sequence(cell) for cells in columns.values() for cell in cells):
+        return False
+    if 2 * sum(len(cell.split()) > 1 for cell in words) > len(words):
+        return False
+    named = [cell for name, cells in columns.items() if meaning(name) <= Name.LABELS for cell in cells]
+    by_name = any(TAG.fullmatch(cell) for cell in named) or (named and called(word, WORD_NAMES[:2]))
+    return bool(by_name) or any(cells and holds_tags(cells) for cells in columns.values())
+
+
+def _is_sequence(cell: str) -> bool:
+    """Whether a cell holds a list, or several tags with spaces between them."""
+    if cell.startswith("["):
+        return isinstance(decoded(cell), list)
+    return len(parts := cell.split()) > 1 and sum(map(bool, map(PLAIN_TAG.fullmatch, parts))) > len(parts) / 2
+
+
+def _csv_header(source: Source) -> tuple[str, Row]:
+    """Under whichever separator gives it soonest and with most cells. Without one, the separator of most cells."""
+    found = [(separator, _header(_first_rows(source, separator), source)) for separator in _SEPARATORS]
+    if headers := [pair for pair in found if pair[1].cells]:
+        return min(headers, key=lambda pair: (pair[1].line, -len(pair[1].cells)))
+    return max(found, key=lambda pair: sum(len(row.cells) > 1 for row in _first_rows(source, pair[0])))
+
+
+def _header(rows: Iterable[Row], source: Source) -> Row:
+    """The first row that names the text's column, if only a title stands above it. Any later such cell is data."""
+    wanted = [source.reading.text_field] if source.reading.text_field else [*WORD_NAMES, *TEXT_NAMES, *WORDS_NAMES]
+    widths: list[int] = []
+    for row in islice(rows, _ROWS_ABOVE_HEADER):
+        cells = [cell.strip() for cell in row.cells if cell.strip()]
+        titled = max(widths, default=0) < len(cells) or (widths[-1:] == [0] and max(widths) == 1 and sum(widths) < 4)
+        if titled and any(called(name, cells) for name in wanted) and not any(map(PLAIN_TAG.fullmatch, cells)):
+            return row
+        widths.append(len(cells))
+    return Row(0, [])
+
+
+def _first_rows(source: Source, separator: str) -> list[Row]:
+    """Line by line, so that a stray quotation mark hides nothing."""
+    lines = enumerate(source.start().split("\n")[:_SAMPLE], start=1)
+    return [Row(number, _next_cells(csv.reader([line], delimiter=separator)) or []) for number, line in lines]
+
+
+def _rows(source: Source, separator: str, *, spaced: bool) -> Iterator[Row]:
+    quoting = csv.QUOTE_MINIMAL if separator != "\t" or _quotes_its_cells(source) else csv.QUOTE_NONE
+    lines = (line for _, line in source.lines(as_typed=True))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, quoting=quoting, strict=True)  # type: ignore[arg-type]
     line = 1
     try:
         while (cells := _next_cells(reader)) is not None:
@@ -126,6 +181,14 @@ def _rows(source: Source, separator: str) -> Iterator[Row]:
         raise source.error(f"line {line}", f'not CSV ({error}). Write a lone quotation mark as """".') from None
 
 
+def _quotes_its_cells(source: Source) -> bool:
+    """A tab-separated file may have bare quotation marks. The first cell that starts with one shows it."""
+    for _, line in source.lines():
+        if opening := re.search(r'(?:^|\t)("[^\t])', line):
+            return bool(re.match(r'"(?:(?:[^"]|"")*+"(?:\t|$)|(?:[^"\t]|"")*+$)', line[opening.start(1) :]))
+    return False
+
+
 def _next_cells(reader: Iterator[list[str]]) -> list[str] | None:
     """The limit on a cell's size is the whole process's, so it is raised only while a row is read."""
     callers = csv.field_size_limit(LINE_CHARACTERS)
@@ -133,26 +196,3 @@ def _next_cells(reader: Iterator[list[str]]) -> list[str] | None:
         return next(reader, None)
     finally:
         csv.field_size_limit(callers)
-
-
-def _group_columns(names: Sequence[str], *, but: Sequence[int]) -> list[int]:
-    found = [c for c, name in enumerate(names) if c not in but and _GROUP_NAME.fullmatch(plain_name(name))]
-    found = [column for column in found if plain_name(names[column]) != "text"]
-    return [column for column in found if plain_name(names[column]) != "id"] or found
-
-
-def _by_columns(rows: Sequence[Row], columns: Sequence[int]) -> list[list[Row]]:
-    """A sentence goes on while its number stays the same or is left out."""
-    sentences: list[list[Row]] = []
-    current: dict[int, str] = {}
-    for row in rows:
-        given = {column: row.cells[column] for column in columns if column < len(row.cells) and row.cells[column]}
-        if not sentences or not given.items() <= current.items():
-            sentences.append([])
-            current.update(given)
-        sentences[-1].append(row)
-    return sentences
-
-
-def _by_blank_rows(rows: Sequence[Row]) -> list[list[Row]]:
-    return [list(block) for filled, block in groupby(rows, key=lambda row: any(row.cells)) if filled]

@@ -41,7 +41,8 @@ def output_format(path: Path) -> str:
 
 def json_line(record: Mapping[str, Any]) -> str:
     """With escapes also for the characters that a terminal obeys, or that some programs take for a line's end."""
-    return _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(record, ensure_ascii=False)) + "\n"
+    text = json.dumps(record, ensure_ascii=False, default=str)  # A table may have dates.
+    return _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n"
 
 
 def _conll_lines(document: Document, lost: Counter[str], tokenized: bool) -> Iterator[str]:

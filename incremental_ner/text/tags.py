@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from incremental_ner.core import DataError, Document, Entity, option
+from incremental_ner.core.errors import UncertainError
 
 _PREFIXES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
 
@@ -16,7 +17,7 @@ def split_tag(tag: str, untyped: str | None = None) -> tuple[str, str]:
     if not tag or (role and tag[1:] in ("", "-", "_")):
         if role and untyped:
             return role, untyped
-        raise DataError(f"the tag {tag!r} names no type. Say what these are with {option('untyped_label', 'NAME')}.")
+        raise UncertainError(f"the tag {tag!r} names no type. Give it one with {option('untyped_label', 'NAME')}.")
     if not any(character.isalpha() for character in tag):
         raise DataError(f"{tag!r} is not a tag. Outside an entity, write the letter O.")
     if not (role and tag[1] in "-_") and tag[-2:] in ("-B", "-I"):

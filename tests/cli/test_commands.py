@@ -190,3 +190,45 @@ def test_two_processes_share_a_file_and_write_it_in_order(run, learned, tmp_path
     together, alone = rows((tmp_path / "b.jsonl").read_text()), rows(run("predict", learned[1], tmp_path / "a.txt")[1])
     assert [row["text"] for row in together] == texts
     assert list(map(quotes, together)) == list(map(quotes, alone))
+
+
+@pytest.mark.parametrize(
+    ("name", "contents", "flags", "kept"),
+    [
+        ("a.csv", "id,text,note,note,\n1,we saw Ida,x,y,z", "", {"note": "x", "note_4": "y", "column_5": "z"}),
+        ("a.csv", 'text,note\n"  we\r\nsaw Ida", 007', "", {"text": "  we\r\nsaw Ida", "note": " 007"}),
+        ("a.csv", "text,entities\nwe saw Ida,mine", "", {"input_entities": "mine"}),
+        ("a.csv", "body,kind\nwe saw Ida,text", "--text-field body", {"body": "we saw Ida", "kind": "text"}),
+        ("a.jsonl", '{"text": "no", "b": "we saw Ida"}', "--text-field b", {"text": "no", "text_field": "b"}),
+        ("a.jsonl", '{"toks": ["we", "saw", "Ida"]}', "--text-field toks", {"text": "we saw Ida"}),
+    ],
+)
+def test_predict_keeps_every_cell_as_it_was_typed(run, learned, tmp_path, name, contents, flags, kept):
+    (tmp_path / name).write_bytes(contents.encode())
+    (record,) = rows(run("predict", learned[1], tmp_path / name, *flags.split())[1])
+    (entity,) = record["entities"]
+    assert record.items() >= kept.items()
+    assert record[record.get("text_field", "text")][entity["start"] : entity["end"]] == "Ida"
+
+
+def test_a_cell_that_says_text_is_no_header(run, learned, tmp_path):
+    (tmp_path / "a.csv").write_text("id,message,kind\n1,we left,email\n2,we saw,text\n3,we took,email\n")
+    code, _, err = run("predict", learned[1], tmp_path / "a.csv")
+    assert code == 2 and "--text-field" in err and "'message'" in err
+    assert len(rows(run("predict", learned[1], tmp_path / "a.csv", "--text-field", "message")[1])) == 3
+
+
+@pytest.mark.parametrize("field", ["label", "entities"])
+def test_a_persons_labels_outlive_predictions_and_are_what_is_read(run, learned, tmp_path, field):
+    marked = [{"text": "we saw Ida", field: []}, {"text": "we saw Ida", field: [[0, 2, "person"]]}]
+    (tmp_path / "0.jsonl").write_text("\n".join(map(json.dumps, marked)))
+    for number in range(2):
+        run("predict", learned[1], tmp_path / f"{number}.jsonl", "--output", output := tmp_path / f"{number + 1}.jsonl")
+        assert [quotes(row) for row in rows(output.read_text())] == [["Ida"], ["Ida"]]
+        assert [[entity.text for entity in d.entities] for d in read_documents(output)] == [[], ["we"]]
+
+
+def test_predictions_that_are_predicted_again_do_not_pass_for_a_persons(run, learned, tmp_path):
+    (tmp_path / "a.txt").write_text("we left\nwe saw Ida")
+    run("predict", learned[1], tmp_path / "a.txt", "--output", tmp_path / "b.jsonl")
+    assert run("predict", learned[1], tmp_path / "b.jsonl")[1] == (tmp_path / "b.jsonl").read_text()

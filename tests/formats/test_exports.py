@@ -96,7 +96,7 @@ def test_only_submitted_annotations_are_examples(saved):
 @pytest.mark.parametrize(
     ("record", "message"),
     [
-        (task([span(0, 3, "Ida")], data={"a": "Omar", "b": "Lena"}), r"\['a', 'b'\].*--text-field"),
+        (task([span(0, 3, "Ida")], data={"a": "Omar", "b": "Lena"}), r"fit none of \['a', 'b'\]"),
         (task([span(0, 3, "Ida")], data={"a": "Ida left", "b": "Ida came"}), "fit each of"),
         (task([], data={"a": "Omar", "b": "Lena"}), "--text-field"),
         (task([span(0, 3, "Ida")], data={"text": "/data/upload/7/note.txt"}), "task 7: it holds the path"),
@@ -168,10 +168,7 @@ def test_json_lines_give_back_any_text(tmp_path_factory, text):
     assert json.dumps([d.to_dict() for d in read_documents(path)]) == json.dumps([documents[0].to_dict()])
 
 
-def test_labels_that_are_not_read_or_not_complete_do_not_pass_for_none(saved):
-    unknown = saved({"text": "Ida", "marks": [[0, 3, "x"]]})
-    assert inspect_documents(unknown)["skipped"] == {"lists under the unknown field 'marks'": 1}
-    assert read_documents(unknown)[0].annotated_labels == frozenset()
+def test_a_binary_task_is_complete_for_no_type(saved):
     binary = saved({"text": TRUCKS, "spans": [{"start": 3, "end": 9, "label": "firm"}], "_view_id": "ner"})
     assert read_documents(binary) == [Document(TRUCKS, ZENTRA, (), "0")]
 

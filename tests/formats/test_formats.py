@@ -94,7 +94,7 @@ def test_conll_as_people_save_it(tmp_path, text):
         ("a.csv", "word,tag\nIda,B-person\nleft,\n", "a.csv, line 3: 'left' has no tag"),
         ("a.csv", "word,tag\nIda,B-person\n,O\n", "line 3: the word is empty"),
         ("a.csv", 'word,tag\nIda,B-person\n",O\n', "line 3: not CSV"),
-        ("a.csv", "text,label\nIda left,positive\n", "no row has a tag"),
+        ("a.csv", "text,label\nIda left,positive\n", "'label' looks like labels"),
         ("a.csv", "left,right\nIda,left\n", "no header names"),
         ("a.zip", "PK", "Unpack it"),
         ("a.txt", "\n\n", "holds no documents"),

@@ -32,7 +32,12 @@ class Corpus:
             raise DataError(f"{folder} is not a folder. Give the folder that holds the train, dev and test files.")
         names = sorted(path.name for path in Path(folder).iterdir() if path.is_file() and path.name[0] != ".")
         files = [Path(folder, _name_of(part, names, place=str(folder))) for part in _PARTS]
-        return cls(*(read_documents(file) for file in files))
+        try:
+            return cls(*(read_documents(file) for file in files))
+        except DataError as error:
+            if "(in Python," not in str(error):
+                raise
+            raise DataError(f"{error} Such options are those of `incremental-ner convert`; run that first.") from None
 
     @classmethod
     def from_dataset_dict(cls, dataset: Mapping[str, Any], **keywords: Any) -> "Corpus":
