@@ -179,7 +179,7 @@ class Source:
     @contextmanager
     def errors(self, *others: type[Exception]) -> Iterator[None]:
         """Report a file that the system, or the library for its kind, cannot read."""
-        kinds = (OSError, EOFError, LookupError, zlib.error, *others)
+        kinds: Any = (OSError, EOFError, LookupError, zlib.error, *others)
         try:
             yield
         except DataError:
