@@ -13,11 +13,10 @@ from .conll import read_conll
 from .detection import reader_for
 from .folders import sources_in
 from .joining import joined
-from .json_values import json_values
 from .pubtator import read_pubtator
 from .records import Item, answers_in
 from .source import Reading, Source
-from .table import read_csv, read_xlsx
+from .table import read_csv, read_json, read_xlsx
 from .webanno import read_webanno
 
 logger = logging.getLogger(__name__)
@@ -81,6 +80,6 @@ def _read_text(source: Source) -> Iterator[Document]:
 
 
 READERS: dict[str, Callable[[Source], Iterator[Item]]] = {
-    **{"json": json_values, "csv": read_csv, "xlsx": read_xlsx, "parquet": read_arrow, "arrow": read_arrow},
+    **{"json": read_json, "csv": read_csv, "xlsx": read_xlsx, "parquet": read_arrow, "arrow": read_arrow},
     **{"conll": read_conll, "brat": read_brat, "webanno": read_webanno, "pubtator": read_pubtator, "text": _read_text},
 }

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from enum import IntEnum
 from functools import lru_cache
 
-from incremental_ner.core import option
+from incremental_ner.core import DataError, option
 from incremental_ner.core.errors import UncertainError
 
 NO_LABELS = "none"
@@ -41,9 +41,9 @@ class Name(IntEnum):
 _NAMES = {
     Name.ENTITIES: r"(conll |bio |iob2? |input )?(ner?|(named )?entit(y|ies))( tags?| labels?| types?| ids)?"
     r"|ne coarse lit|(bio|iob2?)( tags?| labels?)?",
-    Name.LABELS: r"(word |token )?(tags?|labels?)|spans|ents|annotations",
+    Name.LABELS: r"(word |token )?(tags?|labels?)|spans|ents|annotations?",
     Name.SOMETHING_ELSE: r"(?!.*\bner\b).*\b([ux]?pos|chunks?|lemmas?|dep(rel|s)?|feats|relations|langs?|comments"
-    r"|predictions|history|misc|nel)\b.*",
+    r"|pred|predictions?|predicted|versions|history|misc|nel)\b.*",
 }
 
 
@@ -66,8 +66,13 @@ def best_named(names: Collection[str]) -> list[str]:
     return [name for name in names if meaning(name) == min(map(meaning, names))]
 
 
+def corrections(names: Iterable[str]) -> list[str]:
+    """The fields whose names say that they overrule another."""
+    return [name for name in names if re.search(r"gold|correct|true|truth|manual|human|review|final|fixed", name, re.I)]
+
+
 def the_labels(candidates: Sequence[str]) -> str:
-    if len(candidates) > 1:
+    if len(candidates := list(dict.fromkeys(candidates))) > 1:
         raise which_labels(candidates)
     return candidates[0]
 
@@ -95,7 +100,7 @@ def check_type(label: str) -> None:
     if not _NO_TYPE.search(label):
         return
     if re.search(r"[,;|\s]", label):
-        raise UncertainError(f"the type {label[:80]!r} is several tags. Give each word one tag, in a cell of its own.")
+        raise DataError(f"the type {label[:80]!r} is several tags. Give each word one tag, in a cell of its own.")
     rename = f"{label}={label[2:]}"
     raise UncertainError(
         f"the type {label!r} looks like a tag. {'Rename it' if label[2:] else 'Leave it out'} with "

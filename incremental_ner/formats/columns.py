@@ -37,7 +37,7 @@ class Layout:
 
 def tagged_documents(source: Source, blocks: Blocks, names: Sequence[str], *, width: int | None) -> Iterator[Document]:
     """blocks: the rows between empty ones. names: the header, if any. With a `width`, every row has that many cells."""
-    reading = source.reading
+    reading, names = source.reading, _with_whole_tags(blocks, names)
     with source.at(source.place(blocks[0][0].line)):
         layout = _layout(blocks, names, reading)
     if layout.word and width:  # Where the first column is not the word's, a line that starts with # is a comment.
@@ -63,6 +63,17 @@ def tagged_documents(source: Source, blocks: Blocks, names: Sequence[str], *, wi
                 yield from [reading.finished(document, tokenized=True)] if filled else []
 
 
+def _with_whole_tags(blocks: Blocks, names: Sequence[str]) -> Sequence[str]:
+    """spaCy's tokens have B, I or O in one column, and the type in the next. This joins them, in place."""
+    for n, pair in enumerate(pairwise(map(plain_name, names))):
+        roles = {"".join(row.cells[n : n + 1]) for rows in blocks for row in rows}
+        if "type" in pair[1] and "B" in roles and roles <= set("BIOESLU"):
+            for cells in (row.cells for rows in blocks for row in rows):
+                cells[n : n + 2] = ["O" if cells[n] == "O" else "-".join(cells[n : n + 2])]
+            return [*names[:n], "ner", *names[n + 2 :]]
+    return names
+
+
 def _layout(blocks: Blocks, header: Sequence[str], reading: Reading) -> Layout:
     """A column without a name goes by its number, from 1."""
     width = len(header) or Counter(len(row.cells) for rows in blocks for row in rows).most_common(1)[0][0]
@@ -70,10 +81,12 @@ def _layout(blocks: Blocks, header: Sequence[str], reading: Reading) -> Layout:
     cells = [[row[column] for rows in whole for row in rows] for column in range(width)]
     names = list(header) or [str(column + 1) for column in range(width)]
     numbered = width > 2 and all(re.fullmatch(r"\d+([-.]\d+)?|#.*", cell) for cell in cells[0])
-    wanted = filter(None, (called(name, header) for name in [*filter(None, [reading.text_field]), *WORD_NAMES]))
-    word = next(map(names.index, wanted), None)
+    asked = [called(reading.text_field, names)] if reading.text_field else []
+    word = next(map(names.index, filter(None, [*asked, *(called(name, header) for name in WORD_NAMES)])), None)
+    ids = [c for c in range(width - 2) if (c == 0 and numbered) or _is_an_id(cells[c])]
     tagged = [column for column in range(width) if column != word and holds_tags(cells[column])] or [width - 1]
-    word = next((c for c in range(numbered, width) if c not in tagged), int(numbered)) if word is None else word
+    if word is None:
+        word = next((column for column in range(width) if column not in (*tagged, *ids)), int(numbered))
     tagged = [column for column in tagged if column != word] or [width - 1]
     if reading.unlabelled:
         return Layout(word, [])
@@ -83,15 +96,23 @@ def _layout(blocks: Blocks, header: Sequence[str], reading: Reading) -> Layout:
             raise certainty.no_such_field("tag_column", reading.tag_column, names)
         return Layout(word, [names.index(name or "") if column is None else column])
     if for_entities := [name for name in names if meaning(name) == Name.ENTITIES]:
-        holding = [name for name in for_entities if names.index(name) in tagged]
-        return Layout(word, [names.index(certainty.the_labels(holding or for_entities))])
+        holding = [names[column] for column in tagged if not is_syntax(cells[column])]
+        best = [name for name in for_entities if name in holding] or for_entities
+        reading.skip("other columns of tags", len(set(holding) - set(best)))
+        return Layout(word, [names.index(certainty.the_labels([*certainty.corrections(holding), *best]))])
     tagged = sorted({*tagged} if any(holds_tags(cells[c]) for c in tagged) else _named_labels(names) or tagged)
     plausible = [c for c in tagged if meaning(names[c]) != Name.SOMETHING_ELSE and not is_syntax(cells[c])]
     filled = [c for c in plausible if set(cells[c]) != {"O"}] or plausible[-1:]
     distinct = list({tuple(cells[column]): column for column in filled}.values())
-    if not distinct or not all(_is_outer_level(whole, *pair, numbered=numbered) for pair in pairwise(distinct)):
+    levels = all(_is_outer_level(whole, *pair, numbered=numbered and not header) for pair in pairwise(distinct))
+    if not distinct or not levels or (len(distinct) > 1 and certainty.corrections(names)):
         raise certainty.which_labels([names[column] for column in distinct or tagged])
     return Layout(word, distinct)
+
+
+def _is_an_id(cells: Sequence[str]) -> bool:
+    """Whether all are numbers, or each stands for several rows and then never again."""
+    return all(map(str.isdecimal, cells)) or len(_changes(cells)) == len(set(cells) - {""}) <= 2 / 3 * len(cells)
 
 
 def _named_labels(names: Sequence[str]) -> list[int]:
@@ -123,6 +144,7 @@ def _is_outer_level(sentences: Sequence[Sequence[Sequence[str]]], outer: int, in
 def _sentences(blocks: Blocks, names: Sequence[str], layout: Layout) -> Iterator[Sequence[Row]]:
     """A column that is named for sentences groups the rows. Otherwise empty rows do, and any that numbers them."""
     rows = [row for block in blocks for row in block]
+    names = names or [str(column) for column in range(layout.word if len(blocks) == 1 else 0)]
     others = {name: c for c, name in enumerate(names) if c not in (layout.word, *layout.tags)}
     columns = {name: ["".join(row.cells[c : c + 1]) for row in rows] for name, c in others.items()}
     named = [cells for name, cells in columns.items() if _GROUP_NAME.fullmatch(plain_name(name))]
@@ -150,8 +172,10 @@ def _group_starts(cells: Sequence[str], name: str, *, alone: bool) -> list[int]:
         again = [n for n, (a, b) in enumerate(pairwise(map(int, cells)), start=1) if b != a + 1]
         if 2 * len(again) < len(cells) - 1 and all(cells[number] == cells[0] for number in again):
             return again
-    runs = len(changes) == len(set(cells) - {""}) <= 2 / 3 * len(cells)
-    return changes if len(changes) < len(cells) and (is_id or (alone and runs)) else []
+    unique, long = len(changes) == len(set(cells) - {""}), len(changes) <= 2 / 3 * len(cells)
+    if re.search(r"tag|label|class|type|entit|word|token|vocab|input", name) or len(changes) == len(cells):
+        return []
+    return changes if (is_id and unique) or (alone and long and (is_id or unique)) else []
 
 
 def _shape_fault(cells: Sequence[str], layout: Layout, *, needed: int, width: int | None) -> str | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from incremental_ner.core import Document, option
+from incremental_ner.core.errors import UncertainError
 
 from .certainty import PLAIN_TAG, TAG, Name, called, meaning
 from .columns import WORD_NAMES, Row, tagged_documents
@@ -43,7 +44,13 @@ def read_conll(source: Source) -> Iterator[Document]:
     width = Counter(len(row.cells) for row in tagged).most_common(1)[0][0]
     first = next(row.line for row in tagged if len(row.cells) == width)
     above = (row for row in filled if row.line < first and row.cells[0] != "#")
-    header = None if declared else next((row for row in above if _is_header(row.cells)), None)
+    header = (
+        None if declared else next((row for row in above if _is_header(row.cells, source.reading.text_field)), None)
+    )
+    top, prefixed = filled[0], any(cell.startswith("B-") for row in tagged[:1000] for cell in row.cells)
+    if not header and prefixed and top.line < first and len(top.cells) == width and top.cells[0][:1] != "#":
+        cause = f"{top.cells} has no tag. If it is the header, give {option('text_field', top.cells[0])}."
+        raise source.error(f"line {top.line}", UncertainError(cause))
     if header:  # Files that were joined repeat it.
         rows = [row for row in rows if row.line > header.line and row.cells != header.cells]
     names = declared or (header.cells if header else [])
@@ -51,10 +58,12 @@ def read_conll(source: Source) -> Iterator[Document]:
         yield from tagged_documents(source, sentences, names if len(names) == width else [], width=width)
 
 
-def _is_header(cells: Sequence[str]) -> bool:
+def _is_header(cells: Sequence[str], wanted: str | None) -> bool:
     for_tags = [cell for cell in cells if meaning(cell) <= Name.LABELS or cell.lower() in ("type", "class")]
-    for_words = [cell for cell in cells if called(cell, WORD_NAMES)]
-    return len(cells) > 1 and (bool(for_tags and for_words) or cells[-1] in for_tags or cells[0] in for_words)
+    for_words = [cell for cell in cells if called(cell, [*WORD_NAMES, wanted or "word"])]
+    return len(cells) > 1 and (
+        bool(for_tags and for_words) or cells[-1] in for_tags or cells[0] in for_words or wanted in cells
+    )
 
 
 def _cells(line: str) -> list[str]:

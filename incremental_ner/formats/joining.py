@@ -34,7 +34,7 @@ def _one(answers: Sequence[Answer], reading: Reading) -> Document:
     """Every entity that somebody marked and nobody rejected. Of two people's that overlap, the commoner or later."""
     if len(answers) == 1:
         return answers[0].document
-    if answers[0].standing is not None:
+    if any(answer.standing for answer in answers):
         reading.skip("other annotations of the same task", len(answers) - 1)
         return max(reversed(answers), key=lambda answer: answer.standing or ()).document
     documents = [answer.document for answer in answers if not answer.rejects]

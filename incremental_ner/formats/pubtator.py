@@ -25,8 +25,8 @@ def read_pubtator(source: Source) -> Iterator[Document]:
             for number, line in (pair for pair in lines if not PASSAGE.fullmatch(pair[1])):
                 with source.at(f"line {number}"):
                     if mention := _MENTION.fullmatch(line):
-                        entity = Entity(int(mention[1]), int(mention[2]), mention[4], mention[3])
-                        entities += Document(text, [entity]).entities
+                        place, types = (int(mention[1]), int(mention[2])), mention[4].split(",")
+                        entities += Document(text, [Entity(*place, label, mention[3]) for label in types]).entities
                     elif _RELATION.fullmatch(line):
                         source.reading.skip("relations")
                     else:

@@ -62,6 +62,9 @@ def _answers(record: Record, reading: Reading, *, name: str) -> tuple[str, list[
     """The tool that wrote the record, and what it says."""
     if task := label_studio.as_task(record, reading):
         return "label-studio", label_studio.answers_to(task, reading, name=name)
+    if str(record.get("status")).lower() == "discarded" and not reading.unlabelled:
+        reading.skip("discarded records")
+        return "jsonl", []
     wanted = reading.text_field or (reading.fitting_field if reading.fitting_field in record else None)
     text, annotated = text_in(record, wanted), _annotated_labels(record)
     labels = labels_in_record(record, text, reading)
@@ -111,7 +114,7 @@ def _prodigy(record: Record, text: Text, labels: Labels | None, reading: Reading
         if binary and answer == "reject":
             yield Answer(answered("reject"), identity, rejects=True)
         return
-    yield Answer(answered("accept", None), identity)
+    yield Answer(answered("accept", None), identity, (True, "") if "versions" in record else None)  # A review.
     reading.skip("spans answered ignore", len(answered("ignore").entities))
     if (rejected := answered("reject")).entities:
         reading.skip("spans answered reject", len(rejected.entities))

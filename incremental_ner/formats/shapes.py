@@ -18,6 +18,7 @@ from .values import are_predictions, as_tags, as_words, decoded, is_span, looks_
 
 Record = Mapping[str, Any]
 TEXT_NAMES, WORDS_NAMES = ("text", "sentence", "data"), ("tokens", "words", "tokenized_text")
+_A_RECORD_A_TEXT = 'Write one record for each text, as pandas does with to_json(orient="records").'
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ def text_in(record: Record, wanted: str | None) -> Text:
     value = record[field := fields[0]]
     if (words := as_words(value)) or (field in listed and decoded(value) == []):
         text = Text(field, " ".join(words or []), words or [], raw=False)
+    elif isinstance(value, Mapping):
+        raise UncertainError(f"{field} is a table's whole column. {_A_RECORD_A_TEXT}")
     elif not isinstance(value, str):
         raise DataError(f"{field} must be a string or a list of strings, not {str(value)[:80]}.")
     else:
@@ -53,8 +56,9 @@ def text_in(record: Record, wanted: str | None) -> Text:
 
 
 def _which_text(record: Record, wanted: str | None) -> UncertainError:
-    if not (texts := [name for name, value in record.items() if isinstance(value, str) or as_words(value)]):
-        return UncertainError(f"none of the fields {list(record)} holds a text. Write one record for each text.")
+    texts = [name for name, value in record.items() if isinstance(value, str) or as_words(value)]
+    if texts in ([], ["columns"]):
+        return UncertainError(f"none of the fields {list(record)[:20]} holds a text. {_A_RECORD_A_TEXT}")
     if wanted:
         return certainty.no_such_field("text_field", wanted, texts)
     return UncertainError(f"the record has the fields {list(record)}. Name the text's with {option('text_field')}.")
@@ -81,6 +85,7 @@ def labels_in_record(record: Record, text: Text, reading: Reading) -> Labels | N
     values = {n: decoded(v) for n, v in record.items() if n not in own and meaning(n) != Name.SOMETHING_ELSE}
     found = {name: labels for name, value in values.items() if (labels := _labels(name, value, meaning(name), count))}
     chosen = _chosen(found)
+    reading.skip("tags in other fields", sum(bool(other.tags) and other is not chosen for other in found.values()))
     for name, value in values.items():
         if name not in found and _is_unread(name, value, None if chosen else text.text):
             remedy = f"To read only {chosen.field}, give {option('tag_column', chosen.field)}." if chosen else ""
@@ -113,13 +118,15 @@ def _chosen(found: Mapping[str, Labels]) -> Labels | None:
     spans, best = [name for name in filled if found[name].spans], certainty.best_named(filled)
     if len(spans) > 1 or meaning(best[0]) == Name.UNKNOWN or any(meaning(name) == Name.UNKNOWN for name in spans):
         raise certainty.which_labels(filled)
-    return found[certainty.the_labels([name for name in best if name in spans] or best)]
+    best = [name for name in best if name in spans] or best
+    return found[certainty.the_labels([*certainty.corrections(filled), *best])]
 
 
 def _is_unread(name: str, value: Any, text: str | None) -> bool:
     """`text` is given if the record has no other labels. Then less evidence is enough."""
     named = text is not None and meaning(name) <= Name.LABELS and value not in (None, "")
-    return named or looks_like_labels(value, text)
+    quote = text is not None and isinstance(value, str) and name.isupper() and value[1:].strip("0123456789")
+    return named or bool(quote and value in (text or "")) or looks_like_labels(value, text)
 
 
 def _not_read(name: str, value: Any, remedy: str) -> UncertainError:

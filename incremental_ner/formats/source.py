@@ -74,10 +74,13 @@ class Reading:
         """A tag or a type that may be a number."""
         if isinstance(tag, str):
             return tag.strip()
+        if str(tag) in self._renamed:
+            self._unmet.discard(str(tag))
+            return self._renamed[str(tag)]
         if self.tag_names is None:
             raise UncertainError(
                 f"the labels are numbers, such as {tag!r}. Name them in order from 0, with "
-                f"{option('tag_names', 'O,B-x,I-x')}."
+                f"{option('tag_names', 'O,B-x,I-x')}, or one by one with --map {tag}=NAME."
             )
         if not isinstance(tag, Integral) or not 0 <= int(tag) < len(self.tag_names):
             raise DataError(f"the tag {tag!r} is not one of the {len(self.tag_names)} named tags.")

@@ -13,6 +13,7 @@ from incremental_ner.core.limits import LINE_CHARACTERS, WORKBOOK_BYTES
 
 from .certainty import PLAIN_TAG, TAG, Name, called, meaning
 from .columns import WORD_NAMES, Row, holds_tags, tagged_documents
+from .json_values import json_values
 from .shapes import TEXT_NAMES, WORDS_NAMES
 from .source import Source
 from .values import decoded
@@ -62,6 +63,20 @@ def read_xlsx(source: Source) -> Items:
         yield from table_items(source, [cell.strip() for cell in header.cells], iter(rows[header.line :]))
 
 
+def read_json(source: Source) -> Items:
+    """Records, unless they are the rows of a table with a word a row."""
+    items = json_values(source)
+    first = list(islice(items, 0 if source.reading.unlabelled else _SAMPLE))
+    header = list(first[0][1]) if first and all(isinstance(record, dict) for _, record in first) else []
+    rows = (Row(int(place.split()[-1]), [*map(record.get, header)]) for place, record in chain(first, items))
+    flat = header and not any(isinstance(value, list | dict) for _, record in first for value in record.values())
+    if flat and _has_a_word_a_row(header, [_as_text(Row(0, [*map(r.get, header)])) for _, r in first], source):
+        with source.errors(AttributeError):
+            yield from _word_rows(source, header, [_as_text(row) for row in rows])
+    else:
+        yield from chain(first, items)
+
+
 def table_items(source: Source, header: Sequence[str], rows: Iterator[Row], separator: str = ",") -> Items:
     """Records are read as they are asked for, and keep every cell as it is."""
     first = list(islice(rows, _SAMPLE))
@@ -82,7 +97,7 @@ def table_items(source: Source, header: Sequence[str], rows: Iterator[Row], sepa
 
 
 def _word_rows(source: Source, header: Sequence[str], rows: Sequence[Row]) -> Iterator[Document]:
-    source.reading.formats.add(source.suffix[1:] if source.place(1).startswith("row") else "csv")
+    source.reading.formats.add("csv" if source.suffix in ("", ".txt", ".tsv") else source.suffix[1:])
     rows = [row for row in rows if row.cells != header or not header]  # Files that were joined repeat their header.
     blocks = [list(block) for filled, block in groupby(rows, key=lambda row: any(row.cells)) if filled]
     if blocks:
@@ -183,9 +198,11 @@ def _rows(source: Source, separator: str, *, spaced: bool) -> Iterator[Row]:
 
 def _quotes_its_cells(source: Source) -> bool:
     """A tab-separated file may have bare quotation marks. The first cell that starts with one shows it."""
-    for _, line in source.lines():
+    lines = (line for _, line in source.lines())
+    for line in lines:
         if opening := re.search(r'(?:^|\t)("[^\t])', line):
-            return bool(re.match(r'"(?:(?:[^"]|"")*+"(?:\t|$)|(?:[^"\t]|"")*+$)', line[opening.start(1) :]))
+            cell = "\n".join([line[opening.start(1) :], *islice(lines, _SAMPLE)])
+            return bool(re.match(r'"(?:(?:[^"\n]|"")*+"|(?:[^"\t]|"")*+")(?:\t|\n|$)', cell))
     return False
 
 

@@ -17,6 +17,7 @@ LITERAL_CHARACTERS = 1_000_000
 _ITEM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++"""
 _WITHOUT_COMMAS = re.compile(rf"\[\s*+(?:(?:{_ITEM})\s++)++(?:{_ITEM})\s*+\]")
 _OFFSETS = (("start", "end"), ("start_offset", "end_offset"))
+_QUOTES = ("text", "mention", "surface", "word")  # A pipeline's `word` may differ from the text.
 _TYPES = ("label", "type", "entity_group", "entity", "tag")
 
 
@@ -67,7 +68,7 @@ def as_tags(value: Any, name: Name, words: int) -> list[Any] | None:
 def is_span(item: Any) -> bool:
     if isinstance(item, Mapping):
         return any(a in item and b in item for a, b in _OFFSETS) and any(key in item for key in _TYPES)
-    return isinstance(item, list | tuple) and len(item) in (3, 4) and all(isinstance(n, Real) for n in item[:2])
+    return isinstance(item, list | tuple) and len(item) == 3 and all(isinstance(n, Real) for n in item[:2])
 
 
 def are_predictions(value: Any) -> bool:
@@ -89,7 +90,8 @@ def entity_of(span: Any, reading: Reading) -> Entity:
     except (TypeError, ValueError):
         raise DataError("fragments must be a list of pairs of offsets, like [[0, 3], [9, 12]].") from None
     label = reading.tag_name(label) if isinstance(label, Integral) else label
-    return Entity(start, end, label, str(span.get("text") or ""), span.get("score"), fragments)
+    quote = next(filter(None, map(span.get, _QUOTES[: None if "label" in span else -1])), "")
+    return Entity(start, end, label, str(quote), span.get("score"), fragments)
 
 
 def looks_like_labels(value: Any, text: str | None, depth: int = 5) -> bool:
@@ -103,7 +105,7 @@ def looks_like_labels(value: Any, text: str | None, depth: int = 5) -> bool:
     if not isinstance(value, Sequence) or isinstance(value, str | bytes) or not depth:
         return False
     strings = [item for item in value if isinstance(item, str)]
-    offsets = len(value) == 3 and len(strings) == 1 and sum(isinstance(item, Integral) for item in value) == 2
+    offsets = len(value) in (3, 4) and bool(strings) and sum(isinstance(item, Integral) for item in value) == 2
     if offsets or any(re.fullmatch(r"[BI]-[^\W\d]\S*", item) for item in strings):
         return True
     if text is not None and any(len(quote) > 1 and quote.rpartition(": ")[2] in text for quote in strings[:20]):

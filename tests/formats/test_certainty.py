@@ -88,6 +88,12 @@ def convert(run, tmp_path):
         ("a.txt", "7|t|Ida Berg\n7|a|saw Oslo\n7\t0\t8\tIda Berg\tPER\tD1\n7\t13\t17\tOslo\tLOC\n7\tCID\tD1\tD2\n"),
         ("a.tsv", webanno("x.dkpro.POS|PosValue", "x.dkpro.NamedEntity|identifier|value", cells=[POS, "**_*", MARKED])),
         ("a.tsv", webanno("webanno.custom.Span|label", cells=[MARKED])),
+        ("a.json", [{"sentence_id": 0, "words": word, "labels": tag} for word, tag in zip(WORDS, TAGS, strict=True)]),
+        ("a.tsv", columns("0123", ["s1"] * 4, WORDS, TAGS)),
+        ("a.tsv", columns(WORDS, TAGS, "1203", "7799", header=["word", "tag", "tag_id", "word_id"])),
+        ("a.csv", columns(WORDS, TAGS, ["O", "O", "O", "B-ORG"], header=["word", "gold", "pred"], separator=",")),
+        ("a.csv", columns(WORDS, "BIOB", ["PER", "PER", "", "LOC"], header=["text", "iob", "type"], separator=",")),
+        ("a.json", [{"text": TEXT, "annotation": SPANS, "prediction": PREDICTED}, {"status": "Discarded"}]),
     ],
 )
 def test_a_certain_shape_is_read(convert, name, contents):
@@ -116,6 +122,10 @@ NUMBERED = [{"label": n, "start_offset": a, "end_offset": b} for n, (a, b, _) in
         ("a.txt", columns(WORDS, TAGS, OTHER), "--tag-column 2", ""),
         ("a.txt", columns(WORDS, TAGS, ["B-ORG", "I-ORG", "O", "B-LOC"]), "--tag-column 2", ""),
         ("a.tsv", webanno("my.A|kind", "my.B|kind", cells=[MARKED, "__x_"]), "--tag-column A.kind", ""),
+        ("a.json", {"tokens": WORDS, "ner": OTHER, "gold_tags": TAGS}, "--tag-column gold_tags", ""),
+        ("a.tsv", columns(WORDS, OTHER, TAGS, header=["word", "ner", "corrected"]), "--tag-column corrected", ""),
+        ("a.tsv", columns(WORDS, TAGS, header=["Wort", "Etikett"]), "--text-field Wort", ""),
+        ("a.json", {"id": 1, "text": TEXT, "annotations": NUMBERED}, "--map", "1=PER,2=LOC"),
         ("a.json", {"body": TEXT, "label": TRIPLES}, "--text-field", "body"),
         ("a.json", {"toks": WORDS, "ner": TAGS}, "--text-field", "toks"),
         ("a.csv", f"message,ner\n{TEXT},{' '.join(TAGS)}\n", "--text-field", "message"),
@@ -156,6 +166,8 @@ def test_an_uncertain_shape_is_refused_and_read_with_the_flag_that_the_message_n
         ("a.json", {"text": "[Ida Berg](PER) saw Oslo"}),
         ("a.json", {"tokens": WORDS, "tags": POS}),
         ("a.csv", f"text,start,end,kind\n{TEXT},0,8,PER\n"),
+        ("a.json", {"text": TEXT, "entities": [[0, 8, "Ida Berg", "PER"]]}),
+        ("a.csv", f"text,PER\n{TEXT},Ida Berg\n"),
         ("a.csv", f"text,entity\n{TEXT},Ida Berg\n"),
         ("a.csv", f"text,entities\n{TEXT},\"[(0, 8, 'PER'), ...\"\n"),
         ("a.txt", columns(WORDS, CHUNKS)),
@@ -195,6 +207,8 @@ def test_other_fields_and_ordinary_prose_are_no_labels(convert, name, contents):
         ("a.json", {"text": TEXT, "label": [[0, 8, "O B-PER O"]]}, "is several tags"),
         ("a.csv", f"text,labels\n{TEXT},B-PER I-PER O\n", "4 words but 3 tags"),
         ("a.json", {"version": 2, "documents": [{"text": TEXT}]}, "none of the fields ['version', 'documents'] holds"),
+        ("a.json", {"tokens": {"0": WORDS}, "ner": {"0": TAGS}}, 'orient="records"'),
+        ("a.json", {"columns": ["tokens", "ner"], "data": [[WORDS, TAGS]]}, 'orient="records"'),
         ("a.bin", b"\x80\4\x95\0\0\1\2", "not a text file"),
         ("a.arrow", "Ida", "cannot be read"),
         ("a.parquet", b"PAR1\0\0", "cannot be read"),
@@ -284,3 +298,11 @@ def test_each_text_of_a_label_studio_task_is_a_document(convert):
     assert convert("a.json", task, "--text-field body") == [[("Oslo", "LOC")]]
     results[0]["value"] = {"start": "/p[1]", "end": "/p[1]", "hypertextlabels": ["PER"]}
     assert "its spans are hypertextlabels" in convert("a.json", task)
+
+
+def test_without_a_header_an_id_before_the_word_groups_the_rows(convert):
+    assert convert("a.tsv", columns("aabb", WORDS, ["O", "B-x", "I-x", "O"])) == [[("Berg", "x")], [("saw", "x")]]
+
+
+def test_a_stray_quotation_mark_swallows_no_row(convert):
+    assert convert("a.tsv", 'id\ttext\n1\t"Hello, Ida\n2\tOslo\n3\tHe is 6 foot 2"\n') == [[], [], []]

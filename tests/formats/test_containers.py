@@ -4,7 +4,7 @@ import csv
 import gzip
 import json
 import zipfile
-from itertools import accumulate
+from itertools import accumulate, product
 
 import datasets
 import numpy as np
@@ -120,9 +120,7 @@ CONTAINERS = {
 SHAPES = ["spans", "triples", "label-studio", "tags", "spaced", "gliner", "words"]
 
 
-@pytest.mark.parametrize(
-    ("shape", "name"), [(s, n) for s in SHAPES for n in CONTAINERS if s != "words" or "json" not in n]
-)
+@pytest.mark.parametrize(("shape", "name"), list(product(SHAPES, CONTAINERS)))
 @settings(max_examples=6)
 @given(SENTENCES)
 def test_random_documents_read_back_the_same(tmp_path_factory, shape, name, sentences):

@@ -54,6 +54,8 @@ def test_prodigys_passes_are_joined_and_what_it_rejects_is_no_entity(tmp_path):
 
     assert found(save(tmp_path / "a.jsonl", task(IDA), task([*OSLO, "accept"], [*BERG, "reject"]))) == [[IDA, OSLO]]
     assert found(save(tmp_path / "a.jsonl", task(IDA, OSLO), task(OSLO, answer="reject", _view_id="ner"))) == [[IDA]]
+    review = task(BERG, versions=[task(IDA)])
+    assert found(save(tmp_path / "a.jsonl", task(IDA), review, task(IDA))) == [[BERG]]
     assert found(save(tmp_path / "a.jsonl", task(IDA), task(OSLO, _input_hash=5))) == [[IDA], [OSLO]]
 
 
