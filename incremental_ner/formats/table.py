@@ -88,7 +88,7 @@ def table_items(source: Source, header: Sequence[str], rows: Iterator[Row], sepa
         return
     names = _distinct(header)
     for line, cells in rows:
-        if any(cell not in ("", None) for cell in cells) and cells != header:
+        if any(cell is not None and str(cell).strip() for cell in cells) and cells != header:
             with source.record():
                 if any(cells[len(names) :]):
                     cause = f"it has more cells than the header. Quote text with {separator!r}."
@@ -112,7 +112,7 @@ def _distinct(header: Sequence[str]) -> list[str]:
     """A column without a name, or with an earlier one's, gets its number."""
     names: dict[str, None] = {}
     for number, name in enumerate(header, start=1):
-        while not name or name in names or (name in header[number:] and name != header[number - 1]):
+        while not name or name in names or (name != header[number - 1] and name in header):
             name = f"{name or 'column'}_{number}"
         names[name] = None
     return list(names)

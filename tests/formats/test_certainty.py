@@ -76,7 +76,7 @@ def convert(run, tmp_path):
         ("a.csv", f"tokens,ner_tags\n{str(WORDS).replace(',', '')},{str(TAGS).replace(',', '')}\n"),
         ("a.csv", f"text,labels\n{TEXT},{' '.join(TAGS)}\n"),
         ("a.csv", f'sentence,word_labels\n{TEXT},"{",".join(TAGS)}"\n'),
-        ("a.csv", f'My export\n\nTEXT;ENTITIES\n{TEXT};"{[tuple(triple) for triple in TRIPLES]}"\n;\n'),
+        ("a.csv", f'My export\n\nTEXT;ENTITIES\n{TEXT};"{[tuple(triple) for triple in TRIPLES]}"\n;\n \n'),
         ("a.txt", f"{TEXT}\t{' '.join(TAGS)}\n"),
         ("a.tsv", f"text\tlabel\n{TEXT}\t{TRIPLES}\n"),
         ("a.txt", columns(WORDS, TAGS, CHUNKS)),
