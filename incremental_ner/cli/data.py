@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument
 
 from incremental_ner.formats import read_all
-from incremental_ner.formats.source import Reading
+from incremental_ner.formats.reading import Reading
 from incremental_ner.formats.summary import summarise
 from incremental_ner.formats.writing import output_format, write_documents
 from incremental_ner.text.words import on_word_boundaries

@@ -2,7 +2,7 @@
 
 from incremental_ner.core.settings import check_min_score
 from incremental_ner.evaluation.scoring import check_scorable, why_unscored
-from incremental_ner.formats.source import Reading
+from incremental_ner.formats.reading import Reading
 
 from . import options as o
 from .display import progress_bar, show, show_json, show_scores

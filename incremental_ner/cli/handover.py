@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import incremental_ner
 from incremental_ner.core import SettingsError
-from incremental_ner.formats.source import Reading
+from incremental_ner.formats.reading import Reading
 from incremental_ner.storage.history import UNFINISHED
 
 from . import options as o

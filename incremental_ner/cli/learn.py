@@ -9,7 +9,7 @@ from typer import Argument, Option
 import incremental_ner
 from incremental_ner.core import SettingsError, StepRefusedError
 from incremental_ner.core.files import check_unlocked
-from incremental_ner.formats.source import Reading
+from incremental_ner.formats.reading import Reading
 from incremental_ner.learning.plan import Plan, Request
 from incremental_ner.methods.backbone import Backbone
 from incremental_ner.storage.folder import history_in

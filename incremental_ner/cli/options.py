@@ -13,7 +13,7 @@ import incremental_ner
 from incremental_ner.core import DataError, Document, ModelError, SettingsError
 from incremental_ner.formats import read_all
 from incremental_ner.formats.detection import READER_OF_FORMAT
-from incremental_ner.formats.source import Reading
+from incremental_ner.formats.reading import Reading
 from incremental_ner.formats.texts import texts_in
 from incremental_ner.methods.backbone import Backbone
 from incremental_ner.storage.hub import is_plain_classifier, locate

@@ -13,7 +13,8 @@ from typer import Argument, Option
 from incremental_ner.core import SettingsError
 from incremental_ner.core.files import whole_file
 from incremental_ner.core.settings import check_min_score, process_count
-from incremental_ner.formats.source import STANDARD_INPUT, Reading
+from incremental_ner.formats.reading import Reading
+from incremental_ner.formats.source import STANDARD_INPUT
 from incremental_ner.formats.texts import Record, texts_in
 from incremental_ner.formats.writing import json_line
 

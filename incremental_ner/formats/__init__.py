@@ -14,9 +14,11 @@ from .detection import reader_for
 from .folders import sources_in
 from .joining import joined
 from .pubtator import read_pubtator
+from .reading import Reading
 from .records import Item, answers_in
-from .source import Reading, Source
-from .table import read_csv, read_json, read_xlsx
+from .sheets import read_csv, read_xlsx
+from .source import Source
+from .table import read_json
 from .webanno import read_webanno
 
 logger = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from incremental_ner.core import DataError, Document
@@ -12,11 +12,11 @@ from incremental_ner.text.tags import split_tag, tag_spans, tagged_document
 
 from . import certainty
 from .certainty import TAG, Name, called, is_syntax, meaning, plain_name
-from .source import Reading, Source
+from .grouping import is_an_id, sentence_starts
+from .reading import Reading
+from .source import Source
 
 WORD_NAMES = ("word", "token", "words", "tokens", "form", "text")
-_GROUP_NAME = re.compile(r"(sent|sentence|doc|document|text|example)( ?(id|idx|no|nr|num|number|index))?")
-_ID_NAME = re.compile(r".*\b(id|idx|no|nr|num|number|index|key|file|filename)")
 
 
 class Row(NamedTuple):
@@ -83,7 +83,7 @@ def _layout(blocks: Blocks, header: Sequence[str], reading: Reading) -> Layout:
     numbered = width > 2 and all(re.fullmatch(r"\d+([-.]\d+)?|#.*", cell) for cell in cells[0])
     asked = [called(reading.text_field, names)] if reading.text_field else []
     word = next(map(names.index, filter(None, [*asked, *(called(name, header) for name in WORD_NAMES)])), None)
-    ids = [c for c in range(width - 2) if (c == 0 and numbered) or _is_an_id(cells[c])]
+    ids = [c for c in range(width - 2) if (c == 0 and numbered) or is_an_id(cells[c])]
     tagged = [column for column in range(width) if column != word and holds_tags(cells[column])] or [width - 1]
     if word is None:
         word = next((column for column in range(width) if column not in (*tagged, *ids)), int(numbered))
@@ -108,11 +108,6 @@ def _layout(blocks: Blocks, header: Sequence[str], reading: Reading) -> Layout:
     if not distinct or not levels or (len(distinct) > 1 and certainty.corrections(names)):
         raise certainty.which_labels([names[column] for column in distinct or tagged])
     return Layout(word, distinct)
-
-
-def _is_an_id(cells: Sequence[str]) -> bool:
-    """Whether all are numbers, or each stands for several rows and then never again."""
-    return all(map(str.isdecimal, cells)) or len(_changes(cells)) == len(set(cells) - {""}) <= 2 / 3 * len(cells)
 
 
 def _named_labels(names: Sequence[str]) -> list[int]:
@@ -142,40 +137,13 @@ def _is_outer_level(sentences: Sequence[Sequence[Sequence[str]]], outer: int, in
 
 
 def _sentences(blocks: Blocks, names: Sequence[str], layout: Layout) -> Iterator[Sequence[Row]]:
-    """A column that is named for sentences groups the rows. Otherwise empty rows do, and any that numbers them."""
     rows = [row for block in blocks for row in block]
     names = names or [str(column) for column in range(layout.word if len(blocks) == 1 else 0)]
     others = {name: c for c, name in enumerate(names) if c not in (layout.word, *layout.tags)}
     columns = {name: ["".join(row.cells[c : c + 1]) for row in rows] for name, c in others.items()}
-    named = [cells for name, cells in columns.items() if _GROUP_NAME.fullmatch(plain_name(name))]
-    starts = {n for cells in named for n in _changes(cells)} if named else set()
-    if not named:
-        firsts = {block[0].line for block in blocks}
-        starts = {number for number, row in enumerate(rows) if row.line in firsts}
-        for name, cells in columns.items():
-            if meaning(name) == Name.UNKNOWN and not holds_tags(cells):
-                starts.update(_group_starts(cells, plain_name(name), alone=len(blocks) == 1))
+    firsts = [0, *accumulate(map(len, blocks))][:-1]
+    starts = sentence_starts({name: cells for name, cells in columns.items() if not holds_tags(cells)}, firsts)
     return (rows[first:stop] for first, stop in pairwise(sorted({0, *starts, len(rows)})))
-
-
-def _changes(cells: Sequence[str]) -> list[int]:
-    """A value goes on while it stays the same or is left out."""
-    filled = [(number, cell) for number, cell in enumerate(cells) if cell]
-    return [next(run)[0] for _, run in groupby(filled, key=lambda pair: pair[1])]
-
-
-def _group_starts(cells: Sequence[str], name: str, *, alone: bool) -> list[int]:
-    """Where a count of words starts again, or a value ends that stands for several rows and never comes back."""
-    changes, is_id = _changes(cells), _ID_NAME.fullmatch(name)
-    may_count = len(changes) == len(cells) or re.match(r"word|tok|position|i(d|dx|ndex)$", name)
-    if may_count and all(cell.isdecimal() and len(cell) < 19 for cell in cells):
-        again = [n for n, (a, b) in enumerate(pairwise(map(int, cells)), start=1) if b != a + 1]
-        if 2 * len(again) < len(cells) - 1 and all(cells[number] == cells[0] for number in again):
-            return again
-    unique, long = len(changes) == len(set(cells) - {""}), len(changes) <= 2 / 3 * len(cells)
-    if re.search(r"tag|label|class|type|entit|word|token|vocab|input", name) or len(changes) == len(cells):
-        return []
-    return changes if (is_id and unique) or (alone and long and (is_id or unique)) else []
 
 
 def _shape_fault(cells: Sequence[str], layout: Layout, *, needed: int, width: int | None) -> str | None:

@@ -11,7 +11,8 @@ from incremental_ner.core import DataError
 from .brat import partner
 from .conll import looks_like_conll
 from .detection import DATA_SUFFIXES
-from .source import Reading, Source
+from .reading import Reading
+from .source import Source
 
 
 def sources_in(path: Path, reading: Reading) -> Iterator[Source]:

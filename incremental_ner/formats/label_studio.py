@@ -10,8 +10,8 @@ from incremental_ner.core.errors import UncertainError
 from .certainty import called, no_such_field
 from .joining import Answer
 from .offsets import code_points, in_code_points, short_line_ends, utf16_units
+from .reading import Reading
 from .shapes import Record
-from .source import Reading
 from .values import decoded
 
 _BOOKKEEPING = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")

@@ -8,8 +8,9 @@ from incremental_ner.core import DataError, Document
 
 from .arrow import with_names
 from .joining import joined
+from .reading import Reading
 from .records import answers_in
-from .source import Reading, Source
+from .source import Source
 
 
 def documents_from_dataset(

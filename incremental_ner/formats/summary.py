@@ -9,7 +9,7 @@ from incremental_ner.core import Document, Entity
 from incremental_ner.text.words import on_word_boundaries
 
 from . import read_all
-from .source import Reading
+from .reading import Reading
 
 
 def inspect_documents(path: str | Path, **keywords: Any) -> dict[str, Any]:

@@ -14,9 +14,10 @@ from .detection import reader_for
 from .folders import sources_in
 from .json_values import json_values
 from .label_studio import is_task, text_of_task
+from .reading import Reading
 from .records import as_record
 from .shapes import text_in
-from .source import Reading, Source
+from .source import Source
 from .values import are_predictions
 
 Record = dict[str, Any]

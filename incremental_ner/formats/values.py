@@ -11,7 +11,7 @@ from warnings import catch_warnings
 from incremental_ner.core import DataError, Entity
 
 from .certainty import PLAIN_TAG, Name, plain_name
-from .source import Reading
+from .reading import Reading
 
 LITERAL_CHARACTERS = 1_000_000
 _ITEM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++"""
