@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from incremental_ner.core import SettingsError
-from incremental_ner.formats.brat import partner
 from incremental_ner.formats.source import STANDARD_INPUT
+from incremental_ner.formats.standoff.brat import partner
 
 
 def check_output(output: Path, *, data: Path | None, model: str | None = None) -> None:

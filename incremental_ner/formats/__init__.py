@@ -6,20 +6,20 @@ from pathlib import Path
 
 from incremental_ner.core import DataError, Document
 
-from .arrow import read_arrow
-from .brat import read_brat
 from .certainty import check_no_inline_labels
-from .conll import read_conll
 from .detection import reader_for
 from .folders import sources_in
-from .joining import joined
-from .pubtator import read_pubtator
 from .reading import Reading
-from .records import Item, answers_in
-from .sheets import read_csv, read_xlsx
+from .records.answers import Item, answers_in
+from .records.joining import joined
 from .source import Source
-from .table import read_json
-from .webanno import read_webanno
+from .standoff.brat import read_brat
+from .standoff.pubtator import read_pubtator
+from .standoff.webanno import read_webanno
+from .tables.arrow import read_arrow
+from .tables.conll import read_conll
+from .tables.items import read_json
+from .tables.sheets import read_csv, read_xlsx
 
 logger = logging.getLogger(__name__)
 

@@ -4,11 +4,11 @@ import re
 
 from incremental_ner.core import DataError, option
 
-from .brat import partner
-from .conll import looks_like_conll
-from .pubtator import PASSAGE
-from .sheets import looks_like_table
 from .source import ARROW_FILE, ARROW_STREAM, PARQUET, STANDARD_INPUT, Source
+from .standoff.brat import partner
+from .standoff.pubtator import PASSAGE
+from .tables.conll import looks_like_conll
+from .tables.sheets import looks_like_table
 
 READER_OF_FORMAT = {
     **dict.fromkeys(["conll", "conllu"], "conll"),

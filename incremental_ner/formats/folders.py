@@ -8,11 +8,11 @@ from pathlib import Path
 
 from incremental_ner.core import DataError
 
-from .brat import partner
-from .conll import looks_like_conll
 from .detection import DATA_SUFFIXES
 from .reading import Reading
 from .source import Source
+from .standoff.brat import partner
+from .tables.conll import looks_like_conll
 
 
 def sources_in(path: Path, reading: Reading) -> Iterator[Source]:

@@ -6,11 +6,11 @@ from typing import Any
 
 from incremental_ner.core import DataError, Document
 
-from .arrow import with_names
-from .joining import joined
 from .reading import Reading
-from .records import answers_in
+from .records.answers import answers_in
+from .records.joining import joined
 from .source import Source
+from .tables.arrow import with_names
 
 
 def documents_from_dataset(

@@ -12,13 +12,13 @@ from . import READERS
 from .certainty import NO_LABELS
 from .detection import reader_for
 from .folders import sources_in
-from .json_values import json_values
-from .label_studio import is_task, text_of_task
 from .reading import Reading
-from .records import as_record
-from .shapes import text_in
+from .records.answers import as_record
+from .records.json_values import json_values
+from .records.label_studio import is_task, text_of_task
+from .records.shapes import text_in
+from .records.values import are_predictions
 from .source import Source
-from .values import are_predictions
 
 Record = dict[str, Any]
 

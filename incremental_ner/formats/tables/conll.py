@@ -8,9 +8,9 @@ from itertools import groupby
 from incremental_ner.core import Document, option
 from incremental_ner.core.errors import UncertainError
 
-from .certainty import PLAIN_TAG, TAG, Name, called, meaning
+from ..certainty import PLAIN_TAG, TAG, Name, called, meaning
+from ..source import Source
 from .columns import WORD_NAMES, Row, tagged_documents
-from .source import Source
 
 _GLOBAL_COLUMNS = re.compile(r"#\s*global\.columns\s*=(.*)", re.IGNORECASE)
 _IN_MISC = re.compile(r"(?:^|\|)(?:NER?|name)=([^|]+)", re.IGNORECASE)

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 from incremental_ner.core import DataError, Document
 from incremental_ner.text.tags import split_tag, tag_spans, tagged_document
 
-from . import certainty
-from .certainty import TAG, Name, called, is_syntax, meaning, plain_name
+from .. import certainty
+from ..certainty import TAG, Name, called, is_syntax, meaning, plain_name
+from ..reading import Reading
+from ..source import Source
 from .grouping import is_an_id, sentence_starts
-from .reading import Reading
-from .source import Source
 
 WORD_NAMES = ("word", "token", "words", "tokens", "form", "text")
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import groupby, pairwise
 
-from .certainty import Name, meaning, plain_name
+from ..certainty import Name, meaning, plain_name
 
 _GROUP_NAME = re.compile(r"(sent|sentence|doc|document|text|example)( ?(id|idx|no|nr|num|number|index))?")
 

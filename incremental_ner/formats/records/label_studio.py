@@ -7,10 +7,10 @@ from dataclasses import replace
 from incremental_ner.core import DataError, Document, Entity, option
 from incremental_ner.core.errors import UncertainError
 
-from .certainty import called, no_such_field
+from ..certainty import called, no_such_field
+from ..offsets import code_points, in_code_points, short_line_ends, utf16_units
+from ..reading import Reading
 from .joining import Answer
-from .offsets import code_points, in_code_points, short_line_ends, utf16_units
-from .reading import Reading
 from .shapes import Record
 from .values import decoded
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from incremental_ner.core import DataError, Document, Entity
 from incremental_ner.core.limits import check_length
 
-from .offsets import Counting, code_points, in_code_points, short_line_ends, utf16_units
-from .source import Source
+from ..offsets import Counting, code_points, in_code_points, short_line_ends, utf16_units
+from ..source import Source
 
 _SPAN = re.compile(r"T\S*\s+(\S+)\s+(\d{1,12} +\d{1,12}(?: *; *\d{1,12} +\d{1,12})*)(?:\s(.*))?")
 _OTHER = re.compile(r"[RENAM#*]\S*\s")

@@ -8,7 +8,7 @@ from typing import Any
 from incremental_ner.core import DataError
 from incremental_ner.core.limits import JSON_DEPTH
 
-from .source import STANDARD_INPUT, Source
+from ..source import STANDARD_INPUT, Source
 
 _ONE_VALUE = re.compile(r"\s*(\[\s*[{\[\]]|\{[ \t]*\n)")
 

@@ -10,8 +10,8 @@ from warnings import catch_warnings
 
 from incremental_ner.core import DataError, Entity
 
-from .certainty import PLAIN_TAG, Name, plain_name
-from .reading import Reading
+from ..certainty import PLAIN_TAG, Name, plain_name
+from ..reading import Reading
 
 LITERAL_CHARACTERS = 1_000_000
 _ITEM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++"""

@@ -7,11 +7,11 @@ from typing import Any
 from incremental_ner.core import Document, option
 from incremental_ner.core.errors import UncertainError
 
-from .certainty import PLAIN_TAG, TAG, Name, called, meaning
+from ..certainty import PLAIN_TAG, TAG, Name, called, meaning
+from ..records.json_values import json_values
+from ..records.values import decoded
+from ..source import Source
 from .columns import WORD_NAMES, Row, holds_tags, tagged_documents
-from .json_values import json_values
-from .source import Source
-from .values import decoded
 
 Items = Iterator[Document | tuple[str, Any]]
 SAMPLE = 200

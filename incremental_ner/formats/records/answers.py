@@ -9,14 +9,14 @@ from typing import Any
 from incremental_ner.core import DataError, Document
 from incremental_ner.text.tags import tagged_document
 
+from ..certainty import called, no_such_field
+from ..offsets import code_points, in_code_points, short_line_ends, utf16_units
+from ..reading import Reading
+from ..source import Source
 from . import label_studio
-from .certainty import called, no_such_field
 from .joining import Answer
 from .json_values import AnnotatorRecord
-from .offsets import code_points, in_code_points, short_line_ends, utf16_units
-from .reading import Reading
 from .shapes import Labels, Record, Text, counts_words, labels_in_record, spans_of_words, text_in
-from .source import Source
 from .values import decoded, entity_of
 
 Item = Document | tuple[str, Any]

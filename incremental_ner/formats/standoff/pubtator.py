@@ -6,7 +6,7 @@ from itertools import groupby
 
 from incremental_ner.core import DataError, Document, Entity
 
-from .source import Source
+from ..source import Source
 
 PASSAGE = re.compile(r"([^\s|]+)\|[ta]\|(.*)")
 _MENTION = re.compile(r"[^\t]+\t(\d{1,12})\t(\d{1,12})\t([^\t]*)\t([^\t]+)(?:\t.*)?")

@@ -8,11 +8,11 @@ from zipfile import BadZipFile, ZipFile
 
 from incremental_ner.core.limits import LINE_CHARACTERS, WORKBOOK_BYTES
 
-from .certainty import PLAIN_TAG, Name, called, meaning
+from ..certainty import PLAIN_TAG, Name, called, meaning
+from ..records.shapes import TEXT_NAMES, WORDS_NAMES
+from ..source import Source
 from .columns import WORD_NAMES, Row
-from .shapes import TEXT_NAMES, WORDS_NAMES
-from .source import Source
-from .table import SAMPLE, Items, has_a_word_a_row, is_sequence, table_items
+from .items import SAMPLE, Items, has_a_word_a_row, is_sequence, table_items
 
 _SEPARATORS = ",;\t|"
 

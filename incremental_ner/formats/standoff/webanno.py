@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from incremental_ner.core import DataError, Document, Entity
 
-from .certainty import called, no_such_field, the_labels, which_labels
-from .offsets import utf16_units
-from .reading import Reading
-from .source import Source
+from ..certainty import called, no_such_field, the_labels, which_labels
+from ..offsets import utf16_units
+from ..reading import Reading
+from ..source import Source
 
 _TOKEN = re.compile(r"(\d+-\d+(?:\.\d+)?)\t(\d{1,12})-(\d{1,12})\t([^\t]*)\t?(.*)")
 _VALUE = re.compile(r"((?:\\.|[^\\|\[])+)(?:\[(\d+)\])?")

@@ -11,9 +11,9 @@ from incremental_ner.core.errors import UncertainError
 from incremental_ner.core.limits import check_length
 from incremental_ner.text.words import on_word_boundaries
 
-from . import certainty
-from .certainty import UNLESS_UNLABELLED, Name, called, meaning
-from .reading import Reading
+from .. import certainty
+from ..certainty import UNLESS_UNLABELLED, Name, called, meaning
+from ..reading import Reading
 from .values import are_predictions, as_tags, as_words, decoded, is_span, looks_like_labels
 
 Record = Mapping[str, Any]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from incremental_ner.core import Document
 
-from .reading import Reading
+from ..reading import Reading
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Any
 from incremental_ner.core import DataError, Document
 from incremental_ner.core.limits import LINE_CHARACTERS
 
+from ..source import ARROW_FILE, PARQUET, Source
 from .columns import Row
-from .source import ARROW_FILE, PARQUET, Source
-from .table import table_items
+from .items import table_items
 
 _LZ4_AND_ZSTD = (0x184D2204, 0xFD2FB528)
 

@@ -1,0 +1,1 @@
+"""Records of any tool, in three shapes."""

@@ -1,0 +1,1 @@
+"""Formats whose annotations stand apart from their text."""

@@ -1,0 +1,1 @@
+"""Tables, with a word a row or a record a row."""
