@@ -75,10 +75,7 @@ def _read_text(source: Source) -> Iterator[Document]:
     for number, line in source.lines():
         with source.record(), source.at(f"line {number}"):
             if line.strip():
-                document = Document(line, annotated_labels=(), id=str(number - 1))
-                if reading.format is None and not reading.unlabelled:
-                    check_no_inline_labels(line)
-                yield reading.finished(document)
+                yield reading.finished(Document(line, annotated_labels=(), id=str(number - 1)))
 
 
 READERS: dict[str, Callable[[Source], Iterator[Item]]] = {

@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from enum import IntEnum
 from functools import lru_cache
+from itertools import chain
 
 from incremental_ner.core import DataError, option
 from incremental_ner.core.errors import UncertainError
@@ -21,10 +22,11 @@ _PHRASE = re.compile(r"[BIES]-(?:NP|VP|PP|ADJP|ADVP|SBAR|PRT|INTJ|CONJP|LST|UCP)
 _PART_OF_SPEECH = re.compile(
     r"NNP?S?|VB[DGNPZ]?|(?:JJ|RB)[RS]?|PRP\$?|DT|IN|CC|CD|MD|TO|\W+|NOUN|PROPN|VERB|AD[JPV]|AUX|DET|PRON|PUNCT|.?CONJ"
 )
-_INLINE_LABELS = re.compile(
-    r"<START:|<[A-Za-z]{1,20}[^<>]{0,80}\b(?i:type|label)=|<([A-Z][A-Z_]{2,20})>[^<]{1,200}</\1>"  # Markup
-    r"|\]\([\w -]{1,30}\)|\]\{\"entity|\[[A-Za-z_]{2,30} : [^\]]|\[[A-Z]{3,12} [^\]]{1,80}\]"  # Brackets
-    r"|[/|_\t](?:O|[BI]-[A-Za-z]\w*)(?:\s|$)|\bO[ ,]+(?:O|B-\w+)[ ,]|\b(B)-(\w+)[ ,]+I-\3"  # Tags
+_INLINE_LABELS = re.compile(r"<START:|(?i:<ENAMEX )|\]\{\"entity|\w[/|_\t][BI]-[A-Za-z]{2}|\bB-(\w+)[ ,]+I-\1\b")
+_LIKE_INLINE_LABELS = re.compile(  # Prose has these too, but not in a third of its lines.
+    r"<[A-Za-z]{1,20}[^<>]{0,80}\b(?i:type|label)=|<([A-Z][A-Z_]{2,20})>[^<]{1,200}</\1>"  # Markup
+    r"|\]\([\w -]{1,30}\)|\[[A-Za-z_]{2,30} : [^\]]|\[[A-Z]{3,12} [^\]]{1,80}\]"  # Brackets
+    r"|\w\w[/|_\t]O(?:\s|$)|\bO[ ,]+(?:O|B-\w+)\b"  # Tags
     r"|\t\d{1,9}(?:\t|$)|\d, ?\d{1,9}, ?[\"']\w"  # Offsets
 )
 
@@ -108,9 +110,11 @@ def check_type(label: str) -> None:
     )
 
 
-def check_no_inline_labels(text: str) -> None:
-    if found := _INLINE_LABELS.search(text):
+def check_no_inline_labels(texts: Sequence[str]) -> None:
+    """Of a file's texts that have no other labels."""
+    alike = [found for text in texts if (found := _LIKE_INLINE_LABELS.search(text))]
+    for found in chain(alike if 3 * len(alike) >= len(texts) else [], filter(None, map(_INLINE_LABELS.search, texts))):
         raise UncertainError(
-            f"{text[max(found.start() - 20, 0) : found.end() + 20]!r} looks like labels, in a form that is not read. "
-            f"Export them as JSON Lines or CoNLL. {UNLESS_UNLABELLED}"
+            f"{found.string[max(found.start() - 20, 0) : found.end() + 20]!r} looks like labels, in a form that is not "
+            f"read. Export them as JSON Lines or CoNLL. {UNLESS_UNLABELLED}"
         )

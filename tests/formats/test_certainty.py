@@ -199,6 +199,10 @@ def test_other_fields_and_ordinary_prose_are_no_labels(convert, name, contents):
     assert convert(name, contents) == [[]]
 
 
+def test_a_link_or_a_slash_here_and_there_is_prose(convert):
+    assert convert("a.txt", "See [this](here).\nDisk I/O is slow.\nIda left.\nOmar too.") == [[]] * 4
+
+
 @pytest.mark.parametrize(
     ("name", "contents", "message"),
     [

@@ -9,7 +9,7 @@ from typing import Any
 from incremental_ner.core import DataError, Document
 from incremental_ner.text.tags import tagged_document
 
-from ..certainty import called, no_such_field
+from ..certainty import called, check_no_inline_labels, no_such_field
 from ..offsets import code_points, in_code_points, short_line_ends, utf16_units
 from ..reading import Reading
 from ..source import Source
@@ -28,7 +28,7 @@ def answers_in(source: Source, items: Iterable[Item], *, container: str) -> list
     repeats = defaultdict[Any, Iterator[int]](count)
     for number, item in enumerate(items):
         if isinstance(item, Document):
-            answers.append(Answer(item))
+            answers.append(Answer(item, bare=container == "text"))
             continue
         with source.record(), source.at(item[0]):
             fields.update(dict.fromkeys(record := as_record(item[1])))
@@ -40,8 +40,11 @@ def answers_in(source: Source, items: Iterable[Item], *, container: str) -> list
             answers += found
     if fields and reading.tag_column and not (reading.unlabelled or called(reading.tag_column, fields)):
         raise source.error("all records", no_such_field("tag_column", reading.tag_column, fields))
+    if not reading.unlabelled and reading.format != "text":
+        with source.at("its text"):
+            check_no_inline_labels([answer.document.text for answer in answers if answer.bare])
     if "label-studio" in tools and not reading.unlabelled:  # Its flat exports give such a task no mark of their own.
-        tools, annotated = {"label-studio"}, [a for a in answers if a.identity or a.document.annotated_labels != set()]
+        tools, annotated = {"label-studio"}, [answer for answer in answers if not answer.bare]
         reading.skip("tasks that nobody annotated", len(answers) - len(answers := annotated))
     reading.formats |= tools if container == "json" or "label-studio" in tools else {container} if tools else set()
     return answers
@@ -73,7 +76,8 @@ def _answers(record: Record, reading: Reading, *, name: str) -> tuple[str, list[
     if tool == "prodigy":
         return tool, list(_prodigy(record, text, labels, reading, name=name))
     if labels is None:
-        return tool, [Answer(reading.finished(Document(text.text, (), annotated or (), name), tokenized=not text.raw))]
+        document = reading.finished(Document(text.text, (), annotated or (), name), tokenized=not text.raw)
+        return tool, [Answer(document, bare=True)]
     identity = (tool, name, text.text) if tool == "doccano" and "id" in record else None
     by_user = groupby(sorted(labels.spans, key=_user), key=_user) if identity and labels.spans else []
     parts = [replace(labels, spans=list(spans)) for _, spans in by_user] or [labels]

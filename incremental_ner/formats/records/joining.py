@@ -14,12 +14,14 @@ class Answer:
 
     standing: if given, the answer with the highest stands alone.
     rejects: its entities are known to be none.
+    bare: the text came with no field for labels.
     """
 
     document: Document
     identity: Hashable = None
     standing: tuple[bool, str] | None = None
     rejects: bool = False
+    bare: bool = False
 
 
 def joined(answers: Iterable[Answer], reading: Reading) -> list[Document]:

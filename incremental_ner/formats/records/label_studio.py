@@ -103,7 +103,10 @@ def _in_its_field(data: Record, entities: list[Entity], reading: Reading, shown:
 
     def document(text: str) -> Document:
         """The editor writes a line break in a quote as a backslash and an n."""
-        quoted = [e if e.text in text else replace(e, text=e.text.replace("\\n", "\n")) for e in entities]
+        quoted = [
+            e if "\\n" not in e.text or e.text in text else replace(e, text=e.text.replace("\\n", "\n"))
+            for e in entities
+        ]
         return Document(text, in_code_points(text, quoted, [code_points, utf16_units, short_line_ends]), id=name)
 
     field = reading.text_field

@@ -90,11 +90,8 @@ def labels_in_record(record: Record, text: Text, reading: Reading) -> Labels | N
         if name not in found and _is_unread(name, value, None if chosen else text.text):
             remedy = f"To read only {chosen.field}, give {option('tag_column', chosen.field)}." if chosen else ""
             raise _not_read(name, value, remedy)
-    if chosen is None:
-        if called("start", record) and called("end", record):
-            raise _not_read("start", record[called("start", record) or ""], "")
-        if "answer" not in record:  # Prodigy may leave out `spans` where there are none.
-            certainty.check_no_inline_labels(text.text)
+    if chosen is None and (start := called("start", record)) and called("end", record):
+        raise _not_read(start, record[start], "")
     return chosen
 
 
