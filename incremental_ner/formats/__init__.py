@@ -6,7 +6,6 @@ from pathlib import Path
 
 from incremental_ner.core import DataError, Document
 
-from .certainty import check_no_inline_labels
 from .detection import reader_for
 from .folders import sources_in
 from .reading import Reading
