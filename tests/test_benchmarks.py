@@ -2,6 +2,7 @@
 
 import sys
 import time
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -10,13 +11,14 @@ from transformers import BartConfig, T5Config
 from benchmarks.added_types import __main__ as added_types
 from benchmarks.added_types import trials
 from benchmarks.real_files import breakdown
-from benchmarks.speed import data_size, inputs, prediction, scale, steps, tagger, timing, training
+from benchmarks.speed import calibration, data_size, inputs, prediction, scale, steps, tagger, timing, training
 from benchmarks.speed.baseline import in_file_order, through_generate
 from benchmarks.speed.fixed_outputs import with_gold_outputs
 from incremental_ner import Document, Entity, IncrementalNER
 from incremental_ner.experiment.protocols.corpus import demo_corpus
 from incremental_ner.inference import predict_texts
 from incremental_ner.learning import trainer
+from incremental_ner.learning.calibration import Calibration
 from tests.tiny import NAMES, save_classifier, start, toy_documents, write_conll
 
 DOCUMENTS = toy_documents(12, seed=5)
@@ -111,6 +113,13 @@ def test_models_of_every_size_write_as_many_entities(t5, table):
     rows = table(steps, "--backbone", t5, "--sentences", 8)
     gold = sum(len(document.entities) for document in inputs.in_blocks(demo_corpus().test, 8))
     assert [rows[number][2] for number in ("1", "4", "18")] == [str(gold)] * 3
+
+
+def test_the_calibration_that_is_timed_searches_every_type(bert, table):
+    with patch.object(Calibration, "scores", autospec=True, side_effect=Calibration.scores) as search:
+        rows = table(calibration, "--backbone", bert, "--types", 3, "--sentences", 64)
+    assert [call.args[1] for call in search.call_args_list] == [2, 1, 0]
+    assert rows["prediction"][1] == "1.00"
 
 
 def test_the_plain_trainer_is_in_float32_though_it_follows_one_in_bfloat16(saved, table, monkeypatch):

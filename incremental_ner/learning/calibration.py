@@ -7,17 +7,33 @@ ones. The model learns those proportions, and finds the new types too often and 
 from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
 from incremental_ner.core import Document
-from incremental_ner.methods.capabilities import Candidates
+from incremental_ner.inference import map_batches
+from incremental_ner.methods.base import Method
+from incremental_ner.methods.capabilities import Calibrating, Candidates
 from incremental_ner.text import Window
 
 from .selection import Reference
 
 STRIDE = 0.5
 MIN_MENTIONS = 10
+
+
+def calibrate(
+    method: Method, dev: Sequence[Document], references: Sequence[Reference], most: float, **batching: Any
+) -> dict[str, float]:
+    """Give the method its best offsets, and return them. It reads dev once."""
+    assert isinstance(method, Calibrating)
+    method.model.eval()
+    if not (windows := method.reader.windows([document.text for document in dev])):
+        return {}
+    read = list(zip(windows, map_batches(method.candidates, windows, **batching), strict=True))
+    method.add_offsets(offsets := Calibration(dev, read, references, method.labels, most).best_offsets())
+    return offsets
 
 
 def peak(trials: np.ndarray, scores: np.ndarray) -> float:

@@ -18,15 +18,15 @@ from transformers.trainer_utils import EvalPrediction, PredictionOutput, speed_m
 from incremental_ner.core import SettingsError, TrainingError
 from incremental_ner.core.files import write_errors
 from incremental_ner.formats.rows import as_documents
-from incremental_ner.inference import map_batches, predict_texts
+from incremental_ner.inference import predict_texts
 from incremental_ner.methods.base import Method
-from incremental_ner.methods.capabilities import Calibrating, Generating, Layered
+from incremental_ner.methods.capabilities import Generating, Layered
 from incremental_ner.methods.devices import backbone_in_bfloat16
 from incremental_ner.methods.targets import IGNORE
 
 from .arguments import IncrementalTrainingArguments
 from .batches import LikeLengthSampler
-from .calibration import Calibration
+from .calibration import calibrate
 from .checkpoints import load_trainable, save_trainable, under_own_names
 from .examples import DataReport, Example, make_examples
 from .losses import loss_terms, supervision
@@ -232,14 +232,9 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
     def _calibrate(self, method: Method) -> None:
         if not self.args.calibration or isinstance(self.eval_dataset, dict | None):
             return
-        assert isinstance(method, Calibrating)
         dev = as_documents(self.eval_dataset)
-        windows = method.reader.windows([document.text for document in dev])
-        method.model.eval()
-        if read := list(zip(windows, map_batches(method.candidates, windows, **self._batching), strict=True)):
-            references = self._validation.references(dev, method.labels)
-            self.offsets = Calibration(dev, read, references, method.labels, self.args.calibration).best_offsets()
-            method.add_offsets(self.offsets)
+        references = self._validation.references(dev, method.labels)
+        self.offsets = calibrate(method, dev, references, self.args.calibration, **self._batching)
 
     @property
     def _batching(self) -> dict[str, Any]:

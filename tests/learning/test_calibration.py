@@ -16,7 +16,8 @@ from incremental_ner import (
 )
 from incremental_ner.core import SettingsError
 from incremental_ner.inference import predict_texts, predict_windows
-from incremental_ner.learning.calibration import Calibration, peak
+from incremental_ner.learning import calibration
+from incremental_ner.learning.calibration import peak
 from incremental_ner.learning.selection import Validation
 from incremental_ner.methods.backbone import Backbone
 from incremental_ner.methods.generative.method import margin
@@ -46,10 +47,7 @@ def read(method, dev):
 
 
 def calibrate(method, dev, validation, most):
-    references = validation.references(dev, method.labels)
-    offsets = Calibration(dev, read(method, dev), references, method.labels, most).best_offsets()
-    method.add_offsets(offsets)
-    return offsets
+    return calibration.calibrate(method, dev, validation.references(dev, method.labels), most)
 
 
 @pytest.mark.parametrize(("top", "found"), [(-2.5, -2.5), (1.0, 1.0), (9.0, 3.0)])
