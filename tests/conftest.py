@@ -14,12 +14,16 @@ _hub = StandInHub()  # The client reads its address once, when it is imported.
 os.environ.update(HF_ENDPOINT=_hub.url, HF_HUB_DISABLE_XET="1", HF_HUB_DISABLE_TELEMETRY="1", NO_PROXY="127.0.0.1")
 threading.Thread(target=_hub.serve_forever, daemon=True).start()
 
+import lazy_loader  # noqa: E402
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
-from incremental_ner import Document, IncrementalNER, IncrementalSeq2SeqTrainer  # noqa: E402
+import incremental_ner  # noqa: E402
+from incremental_ner import Document  # noqa: E402
 from incremental_ner.cli import main  # noqa: E402
-from tests import tiny  # noqa: E402
+
+tiny = lazy_loader.load("tests.tiny", suppress_warning=True)  # The process that hands out the tests needs no torch.
+gc.set_threshold(50_000)  # Imports and tiny models make many objects, and little garbage.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -63,6 +67,7 @@ def pytest_collection_modifyitems(items):
         item for item in items if getattr(item, "callspec", None) and "tagger" in item.callspec.params.get("kind", "")
     ]
     items[:] = [item for item in items if not (item in tagging and item.get_closest_marker("generators"))]
+    items.sort(key=lambda item: item.path.name != "test_forgetting.py")  # The longest must not be left to the end.
     gc.freeze()  # Every training collects garbage, and would walk through all that the imports have made.
 
 
@@ -80,7 +85,7 @@ def teacher(kind, tmp_path_factory):
     method = tiny.start(name, backbone, **options).extended(["person", "city"])
     documents = [document.restricted_to(method.labels) for document in tiny.toy_documents(200)]
     arguments = tiny.arguments(tmp_path_factory.mktemp("teacher"), max_steps=40, learning_rate=5e-3)
-    IncrementalSeq2SeqTrainer(method, arguments, train_dataset=documents).train()
+    incremental_ner.IncrementalSeq2SeqTrainer(method, arguments, train_dataset=documents).train()
     method.model.eval()
     return method
 
@@ -88,7 +93,7 @@ def teacher(kind, tmp_path_factory):
 @pytest.fixture(scope="session")
 def learned(bart, tmp_path_factory):
     """A pointer with two steps, its folder, and what the second `learn` returned. Tests must not change them."""
-    ner, quick = IncrementalNER.from_backbone(bart, device="cpu", dtype="float32"), tiny.QUICK
+    ner, quick = incremental_ner.IncrementalNER.from_backbone(bart, device="cpu", dtype="float32"), tiny.QUICK
     ner.learn(tiny.toy_documents(200), labels=["person"], **quick)
     result = ner.learn([Document(d.text, d.entities) for d in tiny.labelled("city", 600, seed=1)], epochs=2, **quick)
     folder = tmp_path_factory.mktemp("learned") / "model"

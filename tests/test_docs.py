@@ -41,7 +41,8 @@ def test_snippets_run(page, bart, t5, classifier, run, hub, tmp_path, monkeypatc
 
 def test_links_lead_to_files_and_headings():
     for page, text in PAGES.items():
-        for target, _, heading in (link.partition("#") for link in re.findall(r"\]\(([^)]+)\)", text)):
+        links = re.findall(r"\]\(([^)]+)\)", re.sub(r"`[^`\n]+`", "", text))
+        for target, _, heading in (link.partition("#") for link in links):
             path = (ROOT / page).parent / target if target else ROOT / page
             assert path.exists(), (page, target)
             if heading:

@@ -22,7 +22,7 @@ TEXTS = [document.text for document in toy_documents(16, seed=4)]
 def test_two_steps(learned):
     ner, folder, result = learned
     assert len({path.stat().st_mode for path in (folder / "step-2").iterdir()}) == 1
-    with pytest.raises(IncrementalNERError, match="Open it with from_pretrained"):
+    with pytest.raises(IncrementalNERError, match="Give it as MODEL, or to from_pretrained"):
         IncrementalNER.from_backbone(folder)
     assert ner.labels == ("person", "city")
     assert [replace(entity, score=None) for entity in ner.predict("we saw Ida  in Oslo")] == [

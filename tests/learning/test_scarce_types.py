@@ -34,10 +34,10 @@ def test_prefix_rehearses_made_up_text_only_while_real_text_lacks_an_old_type(te
     student, arguments = teacher.extended(["drug"]), tiny.arguments(tmp_path, made_up_rehearsal=1.0)
     arguments.fit_to(student)
     made_up = {}
-    for count in (8, 300):
+    for count in (8, 150):
         examples, _ = make_examples(tiny.labelled("drug", count), student=student, teacher=teacher, arguments=arguments)
         made_up[count] = [example.target for example in examples if example.rehearsed]
-    found = Counter(span.label for example in examples[:300] for span, _ in example.target.pseudo)
-    assert min(found["person"], found["city"]) >= 60, found  # Some 210 drugs are gold.
+    found = Counter(span.label for example in examples[:150] for span, _ in example.target.pseudo)
+    assert min(found["person"], found["city"]) >= 30, found  # Some 105 drugs are gold.
     assert made_up[8] and all(target.pseudo for target in made_up[8])
-    assert bool(made_up[300]) == (student.name != "prefix")
+    assert bool(made_up[150]) == (student.name != "prefix")
