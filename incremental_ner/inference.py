@@ -10,7 +10,7 @@ from tqdm.auto import tqdm
 from .core import DataError, Entity
 from .core.limits import check_length
 from .methods.base import Method
-from .methods.capabilities import is_nested
+from .methods.capabilities import Overlapping, is_nested
 from .text import Span, Window
 from .text.spans import drop_clashes
 
@@ -65,9 +65,18 @@ def predict_windows(method: Method, windows: Sequence[Window], **batching: Any) 
 
 
 def predict_texts(
-    method: Method, texts: Sequence[str], *, on_progress: Callable[[float], Any] | None = None, **batching: Any
+    method: Method,
+    texts: Sequence[str],
+    *,
+    min_score: float = 0.0,
+    keep_overlaps: bool = False,
+    on_progress: Callable[[float], Any] | None = None,
+    **batching: Any,
 ) -> list[list[Entity]]:
-    """Each text's entities, sorted by start. `on_progress` gets each batch's share of the characters."""
+    """Each text's entities, sorted by start. `on_progress` gets each batch's share of the characters.
+
+    An entity under `min_score` is left out first, so that it displaces no other.
+    """
     windows = method.reader.windows(texts)
     characters_a_token = sum(map(len, texts)) / max(sum(map(_length, windows)), 1)
 
@@ -80,16 +89,18 @@ def predict_texts(
     method.model.eval()
     found: list[list[Entity]] = [[] for _ in texts]
     for window, spans in zip(windows, map_batches(predict, windows, **batching), strict=True):
-        found[window.document] += [window.entity_of(span) for span in spans if span.first in window.owned]
+        found[window.document] += [
+            window.entity_of(s) for s in spans if s.first in window.owned and s.score >= min_score
+        ]
+    if isinstance(method, Overlapping):
+        return [method.settled(entities, keep_overlaps=keep_overlaps) for entities in found]
     return [drop_clashes(entities, nested=is_nested(method)) for entities in found]
 
 
-def predict_stream(
-    method: Method, texts: Iterator[str], *, min_score: float, on_progress: Callable[[float], Any] | None
-) -> Iterator[list[Entity]]:
+def predict_stream(method: Method, texts: Iterator[str], **settings: Any) -> Iterator[list[Entity]]:
+    """`settings` has the keywords of `predict_texts`."""
     for chunk in chunks(texts, size=_checked_length):
-        for entities in predict_texts(method, chunk, on_progress=on_progress):
-            yield [entity for entity in entities if (entity.score or 0.0) >= min_score]
+        yield from predict_texts(method, chunk, **settings)
 
 
 def chunks(items: Iterable[Item], *, size: Callable[[Item], int], scale: int = 1) -> Iterator[list[Item]]:

@@ -7,17 +7,19 @@ from typing import Any
 
 import torch
 
-from .core import DataError, Document, Entity, ModelError
+from .core import DataError, Document, Entity, ModelError, option
 from .core.files import writing_to
 from .core.settings import check_min_score, plain_numbers
 from .evaluation.scoring import Scores, check_scorable, score_documents
 from .formats.rows import as_documents
 from .inference import predict_stream
+from .learning import edits
 from .learning.isolation import isolated
 from .learning.plan import Plan, Request
 from .learning.run import Learner, finished_result
 from .methods.backbone import Backbone
 from .methods.base import Method, options_for
+from .methods.capabilities import Editable, Overlapping, parents_of
 from .methods.devices import choose_device, choose_dtype
 from .methods.registry import method_for_backbone
 from .methods.tokens import tokenizing_once
@@ -66,7 +68,7 @@ class IncrementalNER:
         local_files_only: bool = False,
         **options: Any,
     ) -> "IncrementalNER":
-        """A new model. T5 takes `prefix`, BART `pointer` and an encoder `tagger`; `options` are the method's.
+        """A new model. T5 takes `prefix`, BART `pointer` and an encoder `detector`; `options` are the method's.
 
         A token classifier's own types become step 1.
 
@@ -96,8 +98,8 @@ class IncrementalNER:
     ) -> "IncrementalNER":
         """The model in a folder or on the Hub, as it was after `step`, by default the last.
 
-        `backbone` says where a moved one now is. From the Hub, only that step is downloaded. A plain token classifier
-        opens as a `tagger` of one step.
+        `backbone` says where a moved one now is. From the Hub, only what that step needs is downloaded. A plain token
+        classifier opens as a `detector` of one step.
 
         >>> ner = IncrementalNER.from_pretrained("model", step=1)
         """
@@ -127,6 +129,11 @@ class IncrementalNER:
         return self._method.labels
 
     @property
+    def parents(self) -> Mapping[str, str]:
+        """For each finer type of a detector, the type that it refines."""
+        return parents_of(self._method)
+
+    @property
     def device(self) -> torch.device:
         return self._device
 
@@ -141,6 +148,7 @@ class IncrementalNER:
         documents: Iterable[Document],
         *,
         labels: Sequence[str] | None = None,
+        refines: Mapping[str, str] | None = None,
         dev: Iterable[Document] | None = None,
         rehearse: Iterable[str | Document] | None = None,
         check: Iterable[str | Document] | None = None,
@@ -153,7 +161,8 @@ class IncrementalNER:
         """Learn one step. If it fails, the model stays as it was.
 
         labels: the types that the documents are fully annotated for; by default, the new types in them.
-        dev: chooses the checkpoint and is scored. Without it, a tenth of the documents is held out for the scores.
+        refines: for a detector, the known type that each finer new one lies within, as in {"COUNTRY": "LOC"}.
+        dev: is scored, and chooses the checkpoint of any method but `detector`. Without it, a tenth is held out.
         rehearse: unlabelled texts of the kind that the model meets in use. The previous step labels them.
         check: unlabelled texts on which to compare the step with the previous one. By default, some that are held out.
         max_forgetting: raise `StepRefusedError` if an old type agrees there at under 1 minus this, or has no evidence.
@@ -163,7 +172,9 @@ class IncrementalNER:
 
         >>> ner.learn(read_documents("examples/data/drugs.jsonl"), epochs=5)["scores"]
         """
-        training.update(labels=labels, max_forgetting=max_forgetting, epochs=epochs, seed=seed)
+        if refines:
+            self._check_can(Overlapping, option("refines"))
+        training.update(labels=labels, refines=refines, max_forgetting=max_forgetting, epochs=epochs, seed=seed)
         request = Request(documents, dev=dev, rehearse=rehearse, check=check, **training)
         if save_to is None:
             self._adopt()
@@ -181,15 +192,51 @@ class IncrementalNER:
                 copy_steps(self._origins, folder, self._history)
             return self._learn(plan, ModelFolder(folder), resumable=True)
 
-    def predict(self, text: str, *, min_score: float = 0.0) -> list[Entity]:
-        """The entities in one text, sorted by start.
+    def rename(self, old: str, new: str, *, save_to: str | Path | None = None) -> dict[str, Any]:
+        """Give a detector's type another name. Like `drop` and `merge`, it is a step, and `save_to` is as in `learn`.
+
+        >>> ner.rename("drug", "DRUG")
+        """
+        return self._edit("rename", lambda: edits.rename(self._method, old, new), save_to)
+
+    def drop(self, *labels: str, save_to: str | Path | None = None) -> dict[str, Any]:
+        """Take types out of a detector.
+
+        >>> ner.drop("MISC")
+        """
+        return self._edit("drop", lambda: edits.drop(self._method, labels), save_to)
+
+    def merge(
+        self,
+        other: str | Path,
+        *,
+        labels: Sequence[str] | None = None,
+        revision: str | None = None,
+        token: Token = None,
+        save_to: str | Path | None = None,
+    ) -> dict[str, Any]:
+        """Take types from another detector on the same encoder, in a folder or on the Hub.
+
+        labels: by default, those that it has learned since the last step that the two share.
+
+        >>> ner.merge("colleague/dates")
+        """
+
+        def merged() -> edits.Edit:
+            origin = locate(other, **{**self._history.backbone.access, "revision": revision, "token": token})
+            return edits.merge(self._method, self._history, origin, labels, name=other)
+
+        return self._edit("merge", merged, save_to)
+
+    def predict(self, text: str, *, min_score: float = 0.0, keep_overlaps: bool = False) -> list[Entity]:
+        """The entities in one text, sorted by start. With `keep_overlaps`, a detector gives every type's own.
 
         >>> [(entity.text, entity.label) for entity in ner.predict("Ida took ibuprofen.")]
         """
-        return next(self.predict_many([text], min_score=min_score))
+        return next(self.predict_many([text], min_score=min_score, keep_overlaps=keep_overlaps))
 
     def predict_many(
-        self, texts: Iterable[str], *, min_score: float = 0.0, on_progress: Progress = None
+        self, texts: Iterable[str], *, min_score: float = 0.0, keep_overlaps: bool = False, on_progress: Progress = None
     ) -> Iterator[list[Entity]]:
         """Each text's entities, in the texts' order. It reads at most about a thousand texts ahead.
 
@@ -206,19 +253,28 @@ class IncrementalNER:
         check_min_score(min_score)
         if not self.labels:
             raise ModelError("The model knows no types yet. Call learn first.")
-        return predict_stream(self._method, iter(texts), min_score=min_score, on_progress=on_progress)
+        if keep_overlaps:
+            self._check_can(Overlapping, option("keep_overlaps"))
+        settings = {"min_score": min_score, "keep_overlaps": keep_overlaps, "on_progress": on_progress}
+        return predict_stream(self._method, iter(texts), **settings)
 
     def evaluate(
-        self, documents: Iterable[Document], *, min_score: float = 0.0, on_progress: Progress = None
+        self,
+        documents: Iterable[Document],
+        *,
+        min_score: float = 0.0,
+        keep_overlaps: bool = False,
+        on_progress: Progress = None,
     ) -> Scores:
         """Score the types that the model knows and the documents are annotated for.
 
         >>> ner.evaluate(read_documents("examples/data/test.conll")).micro_f1
         """
         gold = as_documents(documents)
-        found = self.predict_many((d.text for d in gold), min_score=min_score, on_progress=on_progress)
+        texts = (document.text for document in gold)
+        found = self.predict_many(texts, min_score=min_score, keep_overlaps=keep_overlaps, on_progress=on_progress)
         check_scorable(gold, self.labels)
-        return score_documents(gold, found, self.labels)
+        return score_documents(gold, found, self.labels, self.parents)
 
     def save_pretrained(self, folder: str | Path) -> None:
         """Write every step that the folder lacks. A folder with other steps in it is refused.
@@ -232,7 +288,8 @@ class IncrementalNER:
     def export(self, folder: str | Path) -> None:
         """Write this step for deployment, into a new folder that needs no other and no network.
 
-        A `tagger` becomes a plain token classifier, which transformers opens without this package.
+        A `tagger` becomes a plain token classifier, which transformers opens without this package. Every other
+        method's folder opens with `from_pretrained`.
 
         >>> ner.export("deployed")
         """
@@ -258,11 +315,29 @@ class IncrementalNER:
         return push(self._origins, self._history, repo_id, private, token, commit_message, force)
 
     def _learn(self, plan: Plan, folder: ModelFolder, *, resumable: bool) -> dict[str, Any]:
-        learner = Learner(self._history, self._method, self._as_saved, self._device, self._dtype)
+        learner = Learner(self._history, self._origins, self._method, self._as_saved, self._device, self._dtype)
         with isolated(), without_progress_bars(), tokenizing_once():
             self._history, self._method, self._exact, result = learner.learn(plan, folder.path, resumable=resumable)
         self._origins = [*self._origins, folder]
         return result
+
+    def _edit(self, command: str, make: Callable[[], edits.Edit], save_to: str | Path | None) -> dict[str, Any]:
+        self._check_can(Editable, command)
+        self._adopt()
+        edit, folder = make(), self._scratch() if save_to is None else ModelFolder(Path(save_to).absolute())
+        with writing_to(folder.path):
+            if save_to is not None:
+                copy_steps(self._origins, folder.path, self._history)
+            self._history = add_step(folder.path, self._history, edit.method, {}, **edit.record)
+        self._method, self._origins = edit.method, [*self._origins, folder]
+        return self._history.steps[-1].summary()
+
+    def _check_can(self, capability: type, what: str) -> None:
+        if not isinstance(self._method, capability):
+            raise ModelError(
+                f"{what} needs a detector, which keeps its types apart. This model's method is {self._history.method}, "
+                f"in which they share their weights. A new model takes {option('method', 'detector')}."
+            )
 
     def _scratch(self) -> ScratchFolder:
         self._unsaved = self._unsaved or ScratchFolder()
@@ -277,16 +352,15 @@ class IncrementalNER:
             self._history = add_step(self._scratch().path, self._history, self._as_saved(), {"inherited": True})
             self._origins = [self._scratch()]
         mine, theirs = self._history.steps, there.steps[:1] if there and self._history.has_options_of(there) else ()
-        alike = [(s.labels, s.weights) for s in mine] == [(s.labels, s.weights) for s in theirs]
+        alike = [(s.labels, s.weights or s.files) for s in mine] == [(s.labels, s.weights or s.files) for s in theirs]
         if alike and mine and mine[0].training.get("inherited") and mine[0].id != theirs[0].id:
             self._history, self._origins = replace(self._history, steps=theirs), [ModelFolder(folder)]
 
     def _open(self, history: History, origin: Origin) -> None:
-        method = load_last_step(origin, history)
+        method = load_last_step([origin] * len(history.steps), history)
         self._exact = method.prepare_for_prediction(self._device, self._dtype)
         self._history, self._method, self._origins = history, method, [origin] * len(history.steps)
 
     def _as_saved(self) -> Method:
         """If need be a fresh copy, so that rounding or merging for prediction never reaches the next step."""
-        origin = self._origins[-1] if self._origins else Path()
-        return self._method if self._exact else load_last_step(origin, self._history)
+        return self._method if self._exact else load_last_step(self._origins, self._history)

@@ -35,7 +35,9 @@ KINDS = {
     "prefix-bart": ("prefix", "bart", {"prefix_hidden_size": 32}),
     "tagger": ("tagger", "bert", {}),
     "tagger-lora": ("tagger", "bert", {"tuning": "lora"}),
+    "detector": ("detector", "bert", {}),
 }
+UNFIT = {"generators": ("tagger", "tagger-lora", "detector"), "trainer": ("detector",)}
 
 
 @pytest.fixture(scope="session")
@@ -62,11 +64,13 @@ def classifier(tmp_path_factory):
 
 
 def pytest_collection_modifyitems(items):
-    """A test that is marked `generators` is about decoders, which a tagger has none of."""
-    tagging = [
-        item for item in items if getattr(item, "callspec", None) and "tagger" in item.callspec.params.get("kind", "")
-    ]
-    items[:] = [item for item in items if not (item in tagging and item.get_closest_marker("generators"))]
+    """Leave out the kinds of model that a test's marks are not about."""
+
+    def fits(item):
+        kind = item.callspec.params.get("kind") if hasattr(item, "callspec") else None
+        return not any(kind in kinds and item.get_closest_marker(mark) for mark, kinds in UNFIT.items())
+
+    items[:] = filter(fits, items)
     items.sort(key=lambda item: item.path.name != "test_forgetting.py")  # The longest must not be left to the end.
     gc.freeze()  # Every training collects garbage, and would walk through all that the imports have made.
 
@@ -82,9 +86,12 @@ def kind(request):
 def teacher(kind, tmp_path_factory):
     """A first step, on person and city, trained just enough to predict entities. Tests must not change it."""
     name, backbone, options = kind
-    method = tiny.start(name, backbone, **options).extended(["person", "city"])
-    documents = [document.restricted_to(method.labels) for document in tiny.toy_documents(200)]
+    method, labels = tiny.start(name, backbone, **options), ["person", "city"]
+    documents = [document.restricted_to(labels) for document in tiny.toy_documents(200)]
     arguments = tiny.arguments(tmp_path_factory.mktemp("teacher"), max_steps=40, learning_rate=5e-3)
+    if name == "detector":
+        return tiny.fitted(method, labels, documents, arguments)
+    method = method.extended(labels)
     incremental_ner.IncrementalSeq2SeqTrainer(method, arguments, train_dataset=documents).train()
     method.model.eval()
     return method

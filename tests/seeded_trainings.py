@@ -61,14 +61,15 @@ def main(folder):
     learn("pointer-lora", folder, bart, tuning="lora")
     learn("prefix", folder, t5, prefix_hidden_size=32)
     learn("prefix-bart", folder, bart, method="prefix", prefix_hidden_size=32)
-    learn("tagger", folder, bert)
-    learn("checkpoint", folder, classifier)
-    learn("checkpoint-lora", folder, classifier, tuning="lora")
+    learn("detector", folder, classifier)
+    learn("tagger", folder, bert, method="tagger")
+    learn("checkpoint", folder, classifier, method="tagger")
+    learn("checkpoint-lora", folder, classifier, method="tagger", tuning="lora")
     learn("own", folder, bert, method="word-tagger")
     (folder / "data").mkdir()
     for seed, (part, count) in enumerate({"train": 120, "dev": 60, "test": 6}.items()):
         tiny.write_conll(folder / "data" / f"{part}.conll", tiny.toy_documents(count, seed))
-    for backbone, flags in ((bart, []), (t5, ["--prefix_hidden_size=32"]), (bert, [])):
+    for backbone, flags in ((bart, []), (t5, ["--prefix_hidden_size=32"]), (bert, ["--method=tagger"])):
         for recipe in ("--recipe=default", "--recipe=paper", "--baseline=naive"):
             experiment(f"{backbone.name}-{recipe.partition('=')[2]}", folder, backbone, recipe, *flags)
 

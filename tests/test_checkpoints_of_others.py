@@ -53,7 +53,7 @@ def stock(folder, text=TEXT):
 def test_a_checkpoint_is_continued_and_exported_with_the_same_types(family, scheme, tuning, tmp_path):
     tags, person, city = SCHEMES[scheme]
     checkpoint = save_classifier(tmp_path / "theirs", tags, {"Ida Omar": person, "Oslo": city}, family)
-    ner = IncrementalNER.from_backbone(checkpoint, device="cpu", tuning=tuning)
+    ner = IncrementalNER.from_backbone(checkpoint, method="tagger", device="cpu", tuning=tuning)
     assert (ner.labels, found(ner)) == (("person", "city"), OLD)
     result = ner.learn(
         labelled("drug", 100), rehearse=[TEXT], save_to=tmp_path / "model", learning_rate=1e-2, epochs=10
@@ -132,7 +132,7 @@ def test_a_plain_classifier_is_a_baseline_from_a_folder_or_the_hub(classifier, r
 @pytest.mark.parametrize("tuning", ["full", "lora"])
 def test_the_same_call_from_the_same_checkpoint_does_nothing(classifier, tuning, tmp_path):
     def learn():
-        ner = IncrementalNER.from_backbone(classifier, tuning=tuning)
+        ner = IncrementalNER.from_backbone(classifier, method="tagger", tuning=tuning)
         return ner.learn(labelled("drug"), epochs=1, save_to=tmp_path, **QUICK)
 
     first, second = learn(), learn()
@@ -141,7 +141,7 @@ def test_the_same_call_from_the_same_checkpoint_does_nothing(classifier, tuning,
 
 @pytest.mark.parametrize("heads", ["separate", "shared"])
 def test_more_examples_of_an_inherited_type_leave_the_others(classifier, heads):
-    ner = IncrementalNER.from_backbone(classifier, heads=heads)
+    ner = IncrementalNER.from_backbone(classifier, method="tagger", heads=heads)
     documents = [Document("we saw codeine and Ida", [Entity(7, 14, "city")])] * 8
     ner.learn(documents, epochs=60, **QUICK)
     assert found(ner, "we saw codeine and Ida") == [("codeine", "city"), ("Ida", "person")]
@@ -181,7 +181,7 @@ def test_a_head_that_had_no_bias_keeps_its_new_one_in_an_export(tuning, tmp_path
     config = AutoConfig.for_model("llama", vocab_size=len(tokenizer), id2label={0: "O", 1: "B-city"}, **sizes, **heads)
     AutoModelForTokenClassification.from_config(config).save_pretrained(tmp_path / "theirs")
     tokenizer.save_pretrained(tmp_path / "theirs")
-    ner = IncrementalNER.from_backbone(tmp_path / "theirs", tuning=tuning, device="cpu")
+    ner = IncrementalNER.from_backbone(tmp_path / "theirs", method="tagger", tuning=tuning, device="cpu")
     ner.learn(labelled("drug", 8), epochs=1, **QUICK)
     ner.export(tmp_path / "plain")
     bias = AutoModelForTokenClassification.from_pretrained(tmp_path / "plain").score.bias

@@ -20,6 +20,7 @@ from transformers import (
 )
 
 from incremental_ner import Document, Entity, IncrementalTrainingArguments
+from incremental_ner.learning.step import train_step
 from incremental_ner.methods.backbone import Backbone
 from incremental_ner.methods.base import options_for
 from incremental_ner.methods.registry import method_named
@@ -236,6 +237,10 @@ def start(name, backbone, **options):
         options.setdefault("prefix_hidden_size", 32)
     torch.manual_seed(0)
     return method.from_backbone(Backbone(str(backbone)), options_for(method, options))
+
+
+def fitted(method, labels, documents, arguments):
+    return train_step(method, labels, train=documents, dev=None, arguments=arguments)[0]
 
 
 def arguments(folder, **values):

@@ -1,5 +1,6 @@
 """The `incremental-ner` command. Each command parses, calls and prints, and imports torch only if it runs a model."""
 
+import gc
 import logging
 import os
 import signal
@@ -14,6 +15,7 @@ from incremental_ner.core import IncrementalNERError, StepRefusedError
 
 from .data import convert, inspect
 from .display import Warnings, say
+from .edits import drop, merge, rename
 from .evaluate import evaluate
 from .handover import export, report
 from .learn import learn
@@ -29,7 +31,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (learn, predict, evaluate, inspect, convert, history, rollback, export, report):
+for command in (learn, predict, evaluate, inspect, convert, rename, drop, merge, history, rollback, export, report):
     app.command()(with_shared_flags(command))
 
 
@@ -74,7 +76,9 @@ def run() -> None:
     """As a process of its own: text is UTF-8 whatever the locale, and `kill` leaves no pending file behind."""
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    gc.set_threshold(200_000)  # Importing torch and transformers makes a million objects, and little garbage.
     try:
         main()
     finally:  # Python would try once more to write what could not be written, and complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        gc.freeze()

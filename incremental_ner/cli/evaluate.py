@@ -13,6 +13,7 @@ def evaluate(
     data: o.Data,
     reading: Reading,
     min_score: o.MinScore = 0.0,
+    keep_overlaps: o.KeepOverlaps = False,
     json: o.Json = False,
     device: o.Device = None,
     dtype: o.Dtype = None,
@@ -23,7 +24,7 @@ def evaluate(
     check_scorable(documents, model.labels())
     ner = model.open(device, dtype)
     with progress_bar(sum(len(document.text) for document in documents)) as bar:
-        scores = ner.evaluate(documents, min_score=min_score, on_progress=bar.update)
+        scores = ner.evaluate(documents, min_score=min_score, keep_overlaps=keep_overlaps, on_progress=bar.update)
     if json:
         show_json(scores.to_dict())
         return

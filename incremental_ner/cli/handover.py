@@ -8,7 +8,7 @@ from typer import Argument, Option
 import incremental_ner
 from incremental_ner.core import SettingsError
 from incremental_ner.formats.reading import Reading
-from incremental_ner.storage.history import UNFINISHED
+from incremental_ner.storage.history import MANIFEST, UNFINISHED
 
 from . import options as o
 from .display import say
@@ -16,7 +16,7 @@ from .outputs import check_output
 
 
 def export(model: o.SavedModel, output: Annotated[Path, Argument(metavar="OUTPUT", help="A new folder.")]) -> None:
-    """Write a folder that opens alone and offline. A tagger becomes a plain token classifier."""
+    """Write a folder that opens alone and offline. Only a tagger becomes a plain token classifier."""
     model.labels()
     from incremental_ner.storage.export import check_new_folder
 
@@ -25,6 +25,8 @@ def export(model: o.SavedModel, output: Annotated[Path, Argument(metavar="OUTPUT
         say(f"Warning: {model.model} has an unfinished step, which is left out. The same learn again finishes it.")
     (ner := model.open("cpu")).export(output)
     say(f"Wrote {output}, with the types {', '.join(ner.labels)}.")
+    if (output / MANIFEST).exists():
+        say("It opens with incremental-ner. For a plain token classifier, start the model with --method tagger.")
 
 
 def report(

@@ -11,7 +11,7 @@ from incremental_ner.core import SettingsError, StepRefusedError
 from incremental_ner.core.files import check_unlocked
 from incremental_ner.formats.reading import Reading
 from incremental_ner.learning.plan import Plan, Request
-from incremental_ner.methods.backbone import Backbone
+from incremental_ner.methods.backbone import FINGERPRINT, Backbone
 from incremental_ner.storage.folder import history_in
 from incremental_ner.storage.history import History
 from incremental_ner.storage.hub import is_plain_classifier
@@ -26,18 +26,25 @@ def learn(
     data: Annotated[list[Path], Argument(metavar="DATA", help="Files, or folders of files.")],
     backbone: Annotated[
         str | None,
-        Option(metavar="NAME", help="What a new model starts from, such as facebook/bart-base; or where it has moved."),
+        Option(metavar="NAME", help="What a new model starts from, such as dslim/bert-base-NER; or where it is now."),
     ] = None,
     method: Annotated[
-        str | None, Option(metavar="M", help="pointer, prefix or tagger. By default the backbone's own.")
+        str | None,
+        Option(metavar="M", help="detector, tagger, pointer or prefix. By default the first that suits."),
     ] = None,
     labels: Annotated[
         str | None,
         Option(metavar="A,B", help="The types that the data is fully annotated for. By default its new ones."),
     ] = None,
+    refines: Annotated[
+        list[str] | None, Option(metavar="NEW=OLD", help="For a detector: learn a finer type within a known one.")
+    ] = None,
     dev: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Chooses the checkpoint, and is scored. By default a tenth is held out."),
+        Option(
+            metavar="FILE",
+            help="Is scored, and may choose a checkpoint. By default a tenth is held out.",
+        ),
     ] = None,
     rehearse: Annotated[
         Path | None, Option(metavar="FILE", help="Unlabelled text like that in use, which keeps the old types alive.")
@@ -64,6 +71,7 @@ def learn(
     documents = o.read(reading, *data)
     settings: dict[str, Any] = {
         "labels": o.names(labels),
+        "refines": o.pairs(refines, flag="--refines", example="COUNTRY=LOC"),
         "dev": None if dev is None else o.read(reading, dev),
         "rehearse": o.read_texts(rehearse, reading),
         "check": o.read_texts(check, reading),
@@ -83,7 +91,7 @@ def learn(
                 return
         known, step = history.labels, len(history.steps) + 1
     elif backbone is None:
-        raise SettingsError(f"There is no model in {model} yet. To start one, add --backbone facebook/bart-base.")
+        raise SettingsError(f"There is no model in {model} yet. To start one, add --backbone dslim/bert-base-NER.")
     else:
         known = o.inherited_labels(backbone, method=method, **options) if is_plain_classifier(backbone) else []
         step = 1 + bool(known)
@@ -92,7 +100,8 @@ def learn(
     plan = None if done else Plan.of(request, known=known)
     check_unlocked(model)
     if plan:
-        _say_plan(plan, step=step)
+        method = history.method if history is not None and history.steps else method
+        _say_plan(plan, step=step, apart=method == "detector" if method else bool(known))
     recognizer, running = incremental_ner.IncrementalNER, dict[str, Any](device=device, dtype=dtype)
     if history is not None and history.steps:
         ner = recognizer.from_pretrained(model, backbone=backbone if _can_move(history) else None, **running)
@@ -109,9 +118,9 @@ def learn(
 
 
 def _can_move(history: History) -> bool:
-    """Whether `--backbone` may say where the backbone now is. An adapter that knows its own refuses any other."""
+    """Whether `--backbone` may say where the backbone now is. A step that knows its own refuses any other."""
     gone = history.backbone.is_local and not Path(history.backbone.name).exists()
-    return gone or "backbone.json" in history.steps[-1].files
+    return gone or FINGERPRINT in history.steps[-1].files
 
 
 def _check_same_model(history: History, folder: Path, *, backbone: str | None, **given: str | None) -> None:
@@ -126,16 +135,22 @@ def _check_same_model(history: History, folder: Path, *, backbone: str | None, *
             )
 
 
-def _say_plan(plan: Plan, *, step: int) -> None:
-    taught = Counter(entity.label for document in plan.train for entity in document.entities)
+def _say_plan(plan: Plan, *, step: int, apart: bool) -> None:
+    """apart: whether the model is a detector, in which a step changes its own types alone."""
+    present = Counter(entity.label for document in plan.train for entity in document.entities)
+    taught = {label: count for label, count in present.items() if label in plan.labels or not apart}
     kinds = ", ".join(
         f"{label} ({count:,}{'' if label in plan.new_labels else ', known'})" for label, count in sorted(taught.items())
     )
     scored = "dev" if plan.has_dev else "held out"
     say(f"Step {step}. Documents: {len(plan.train):,}, and {len(plan.held_out):,} {scored}. Entities: {kinds}.")
-    if others := {e.label for document in plan.request.documents for e in document.entities} - set(taught):
+    if others := {e.label for document in plan.request.documents for e in document.entities} - set(present):
         say(f"Left out, because --labels does not name them: {', '.join(sorted(others))}.")
-    if plan.rehearsed:
+    if untouched := sorted(present.keys() - taught.keys()):
+        say(f"These known types stay as they are: {', '.join(untouched)}. To teach them too, name them in --labels.")
+    if plan.rehearsed and apart and plan.labels == plan.new_labels:
+        say("Nothing is rehearsed, because a detector's old types cannot change.")
+    elif plan.rehearsed:
         say(f"Rehearsing {len(plan.rehearsed):,} of {len(plan.request.rehearse or ()):,} distinct texts.")
     if plan.request.check:
         say(f"Checking on {len(plan.checked):,} texts. Repeats, and any that are trained on, are left out.")

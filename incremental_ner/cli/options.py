@@ -23,12 +23,17 @@ from .display import say
 Model = Annotated[
     str, Argument(metavar="MODEL", help="A model's folder, or its id on the Hub. It may be a plain token classifier.")
 ]
+Folder = Annotated[Path, Argument(metavar="MODEL", help="A model's folder.")]
+MovedBackbone = Annotated[str | None, Option(metavar="NAME", help="Where the backbone now is, if it has moved.")]
 CheckpointTags = Annotated[
     str | None, Option(metavar="O,B-x,I-x", help="Names for a token classifier's tags, if it calls them LABEL_0.")
 ]
 Data = Annotated[Path, Argument(metavar="DATA", help="A file, or a folder of files.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, with scores from 0 to 1.")]
 MinScore = Annotated[float, Option(metavar="X", help="Leave out entities with a lower score, from 0 to 1.")]
+KeepOverlaps = Annotated[
+    bool, Option("--keep-overlaps", help="For a detector: every type's own entities, even where they overlap.")
+]
 Revision = Annotated[str | None, Option(metavar="NAME", help="A branch, tag or commit on the Hub.")]
 Device = Annotated[str | None, Option(metavar="NAME", help="cpu, cuda, cuda:1, ... By default a GPU if there is one.")]
 Dtype = Annotated[str | None, Option(metavar="NAME", help="float32 or bfloat16. By default chosen for the hardware.")]
@@ -59,7 +64,7 @@ class SavedModel:
 
     model: Model
     step: Annotated[int | None, Option(metavar="N", help="Use the model as it was after this step.")] = None
-    backbone: Annotated[str | None, Option(metavar="NAME", help="Where the backbone now is, if it has moved.")] = None
+    backbone: MovedBackbone = None
     revision: Revision = None
     checkpoint_tags: CheckpointTags = None
 
@@ -102,6 +107,16 @@ def with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 def names(text: str | None) -> list[str] | None:
     return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
+
+
+def pairs(texts: list[str] | None, *, flag: str, example: str) -> dict[str, str]:
+    """From a flag that takes A=B, with commas between the pairs or given several times."""
+    found: dict[str, str] = {}
+    for pair in names(",".join(texts or ())) or ():
+        left, _, right = (side.strip() for side in pair.partition("="))
+        if not left or not right or found.setdefault(left, right) != right:
+            raise SettingsError(f"{flag} has {pair!r}. Name each type once, as in {example}.")
+    return found
 
 
 def read(reading: Reading, *paths: Path) -> list[Document]:

@@ -31,6 +31,7 @@ def predict(
     ] = None,
     text: Annotated[str | None, Option(help="Tag this text, instead of a file.")] = None,
     min_score: o.MinScore = 0.0,
+    keep_overlaps: o.KeepOverlaps = False,
     output: Annotated[Path | None, Option(metavar="FILE", help="Write JSON Lines here, whole or not at all.")] = None,
     device: o.Device = None,
     dtype: o.Dtype = None,
@@ -60,6 +61,7 @@ def predict(
     ner = model.open(processes.device, dtype)
     highlighted, first = output is None and sys.stdout.isatty(), processes.index == 0
     typed = data == STANDARD_INPUT and sys.stdin.isatty()
+    settings = {"min_score": min_score, "keep_overlaps": keep_overlaps}
     if typed:
         say("Type a text on each line, and Ctrl-D to end.")
     with (
@@ -67,7 +69,7 @@ def predict(
         progress_bar(characters, hidden=highlighted or typed or not first) as bar,
     ):
         for some in ([record] for record in records) if typed else [records]:
-            for record, source in tag_records(ner, some, processes, min_score, bar.update):
+            for record, source in tag_records(ner, some, processes, bar.update, **settings):
                 if first and highlighted:
                     show_entities(source, record["entities"], ner.labels)
                 elif first:

@@ -37,14 +37,14 @@ def tag_records(
     ner: IncrementalNER,
     records: Iterable[tuple[Record, str]],
     processes: Processes,
-    min_score: float,
     on_progress: Callable[[float], Any],
+    **settings: Any,
 ) -> Iterator[tuple[Record, str]]:
     """Each record with its `entities`, and its text, in order. Every process reads all records and gets all results."""
     count = processes.count
     for chunk in chunks(records, size=lambda pair: len(pair[1]), scale=count):
         texts = [text for _, text in chunk[processes.index :: count]]
-        found = list(ner.predict_many(texts, min_score=min_score, on_progress=lambda done: on_progress(count * done)))
+        found = list(ner.predict_many(texts, on_progress=lambda done: on_progress(count * done), **settings))
         shares = gather_object([found]) if count > 1 else [found]
         for number, (record, text) in enumerate(chunk):
             entities = shares[number % count][number // count]

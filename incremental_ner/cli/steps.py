@@ -1,13 +1,13 @@
 """`history` and `rollback`."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument
 
 from incremental_ner.evaluation.retention import why_refused
 from incremental_ner.storage import timeline
+from incremental_ner.storage.history import described
 
 from . import options as o
 from .display import percent, say, show, show_json, show_table
@@ -19,7 +19,7 @@ def history(model: o.Model, json: o.Json = False, revision: o.Revision = None) -
 
 
 def rollback(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A model's folder.")],
+    model: o.Folder,
     step: Annotated[str, Argument(metavar="STEP", help="A step's number, or the id of one that was set aside.")],
     json: o.Json = False,
 ) -> None:
@@ -44,9 +44,9 @@ def _show_history(facts: Mapping[str, Any], *, json: bool) -> None:
 def _show_steps(steps: Sequence[Mapping[str, Any]]) -> None:
     def row(step: Mapping[str, Any]) -> list[Any]:
         documents, f1 = step["training"].get("train_documents", ""), step["scores"] and step["scores"]["micro_f1"]
-        return [step["step"], step["id"], (step["date"] or "")[:10], documents, percent(f1), ", ".join(step["labels"])]
+        return [step["step"], step["id"], (step["date"] or "")[:10], documents, percent(f1), described(step)]
 
-    header = ["Step", "Id", "Date", "Documents", "F1", "Taught"]
+    header = ["Step", "Id", "Date", "Documents", "F1", "Types"]
     show_table(header, map(row, steps), numbers=["Step", "Documents", "F1"])
     for step in steps:
         if (check := step["check"]) and check["refused"]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from incremental_ner.core import Document, Entity
@@ -16,13 +16,21 @@ CONTEXT = 80
 Predictions = Sequence[Sequence[Entity]]
 
 
-def unclaimed(documents: Sequence[Document], predictions: Predictions) -> Predictions:
-    """The predictions, less those that a gold entity of another type overlaps."""
+def unclaimed(documents: Sequence[Document], predictions: Predictions, *, but: Collection[str] = ()) -> Predictions:
+    """The predictions, less those that a gold entity of another type overlaps. Those of the types `but` all stay."""
     kept = []
     for document, found in zip(documents, predictions, strict=True):
         gold = _labels_by_offset(document.entities)
-        kept.append([e for e in found if all(gold.get(at, set()) <= {e.label} for at in range(e.start, e.end))])
+        claimed = {e for e in found if any(gold.get(at, set()) - {e.label} for at in range(e.start, e.end))}
+        kept.append([entity for entity in found if entity not in claimed or entity.label in but])
     return kept
+
+
+def coarsened(predictions: Predictions, parents: Mapping[str, str]) -> Predictions:
+    """Each entity of a finer type also as one of its parent, which it still is."""
+    return [
+        [*found, *(replace(e, label=parents[e.label]) for e in found if e.label in parents)] for found in predictions
+    ]
 
 
 def compare_steps(before: Predictions, after: Predictions, old: Sequence[str], new: Sequence[str]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
@@ -91,15 +91,26 @@ def score_entities(
 
 
 def score_documents(
-    documents: Sequence[Document], predictions: Iterable[Iterable[Entity]], labels: Sequence[str]
+    documents: Sequence[Document],
+    predictions: Iterable[Iterable[Entity]],
+    labels: Sequence[str],
+    parents: Mapping[str, str] | None = None,
 ) -> Scores:
     """Score each of a model's `labels` on the documents that are annotated for it.
 
     A document that does not say is taken to be annotated for every type that has an entity in `documents`.
+    Where it is not annotated for a finer type, an entity of that type counts as one of the type's `parents`.
     """
+
+    def as_annotated(entity: Entity, known: Collection[str]) -> Entity:
+        while parents and entity.label not in known and entity.label in parents:
+            entity = replace(entity, label=parents[entity.label])
+        return entity
+
     present = {entity.label for document in documents for entity in document.entities}
     annotated = [present if d.annotated_labels is None else d.annotated_labels for d in documents]
     in_data = set[str]().union(*annotated)
+    predictions = ([as_annotated(e, known) for e in found] for found, known in zip(predictions, annotated, strict=True))
     scores = score_entities(
         ([e for e in d.entities if e.label in known] for d, known in zip(documents, annotated, strict=True)),
         ([e for e in found if e.label in known] for found, known in zip(predictions, annotated, strict=True)),

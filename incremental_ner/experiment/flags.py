@@ -25,7 +25,7 @@ _CONFIG_SUFFIXES = (".yaml", ".yml", ".json")
 class ExperimentArguments:
     model_name_or_path: str | None = setting(None, "The backbone: a Hub id or a folder.")
     model_revision: str | None = setting(None, "The backbone's revision on the Hub.")
-    method: str | None = setting(None, "prefix, pointer or tagger. By default the backbone's own.")
+    method: str | None = setting(None, "detector, tagger, pointer or prefix. By default the first that suits.")
     method_module: str | None = setting(None, "A Python file or module that registers a method of your own.")
     dataset: str | None = setting(None, "conll2003, ontonotes5, fewnerd, i2b2 or demo; or else the data's own types.")
     data_dir: str | None = setting(None, "The folder with the train, dev and test files.")

@@ -11,6 +11,7 @@ import incremental_ner
 from incremental_ner.core import Entity
 
 _LOADING = ("step", "backbone", "revision", "token", "cache_dir", "local_files_only")
+_PREDICTING = ("min_score", "keep_overlaps")
 
 
 class IncrementalNERConfig(PreTrainedConfig):
@@ -59,14 +60,14 @@ class IncrementalNERPipeline(Pipeline):
         rows = map(self.postprocess, self.model.ner.predict_many(inputs, **settings))
         return rows if isinstance(inputs, Iterator) else list(rows)
 
-    def _sanitize_parameters(self, min_score: float | None = None, **_: Any) -> tuple[dict[str, Any], ...]:
-        return {}, {} if min_score is None else {"min_score": min_score}, {}
+    def _sanitize_parameters(self, **keywords: Any) -> tuple[dict[str, Any], ...]:
+        return {}, {name: keywords[name] for name in _PREDICTING if keywords.get(name) is not None}, {}
 
     def preprocess(self, text: str) -> str:
         return text
 
-    def _forward(self, text: str, min_score: float = 0.0) -> list[Entity]:
-        return self.model.ner.predict(text, min_score=min_score)
+    def _forward(self, text: str, **settings: Any) -> list[Entity]:
+        return self.model.ner.predict(text, **settings)
 
     def postprocess(self, entities: list[Entity]) -> list[dict[str, Any]]:
         names = {"label": "entity_group", "text": "word"}

@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 MAX_CALIBRATION = 20
 _BATCH = ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps")
-_POSITIVE = ("learning_rate", "distillation_temperature", "num_train_epochs", *_BATCH)
+_POSITIVE = ("learning_rate", "distillation_temperature", "num_train_epochs", "state_memory", *_BATCH)
 
 
 @dataclass
@@ -48,6 +48,7 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
     constrained_loss: bool = setting(True, "Take the softmax over well-formed symbols only, as decoding does.")
     fit_windows: bool = setting(False, "Read text in pieces as long as the training texts. Not the trainer alone.")
     fit_epochs: bool = setting(False, "More epochs for little data, and fewer for much. Not the trainer alone.")
+    state_memory: float = setting(2000.0, "The most megabytes of the encoder's states that a detector holds at once.")
 
     def __post_init__(self) -> None:
         check_types(self, [*IncrementalTrainingArguments.__annotations__, *_POSITIVE])

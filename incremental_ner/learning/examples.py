@@ -1,15 +1,14 @@
 """A step's documents as training examples: where the teacher runs, once."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
-from incremental_ner.core import DataError, Document, Entity, SettingsError
+from incremental_ner.core import DataError, Document, SettingsError
 from incremental_ner.inference import map_batches, predict_windows
 from incremental_ner.methods.base import Method
-from incremental_ner.methods.capabilities import Augmenting, Generating, PartlyLabelled, is_nested
+from incremental_ner.methods.capabilities import Augmenting, Encoding, Generating, PartlyLabelled, is_nested
 from incremental_ner.methods.targets import IGNORE, Sample, Target
 from incremental_ner.text import Distribution, Span
 
@@ -17,7 +16,7 @@ from .arguments import IncrementalTrainingArguments
 from .augment.copies import list_copies, negative_copies
 from .augment.made_up import made_up_samples
 from .plan import nothing_to_learn
-from .samples import allow_overlaps, samples_of
+from .samples import allow_overlaps, by_label, lost_entities, samples_of
 from .teacher import confidence_thresholds, pseudo_labelled
 
 
@@ -88,15 +87,16 @@ def make_examples(
     pairs = [(sample, _encode(sample, student, constrained=arguments.constrained_loss)) for sample in samples]
     pairs = [(s, target) for s, target in pairs if not s.rehearsed or any(label != IGNORE for label in target.labels)]
     soft: list[dict[int, Distribution]] = [{} for _ in pairs]
-    if teaching and arguments.distillation:
+    if isinstance(teaching, Encoding) and arguments.distillation:
         teaching.model.eval()
         soft = map_batches(teaching.soft_labels, [t for _, t in pairs], length=lambda t: len(t.input_ids), **batching)
 
+    learned = ((s.window, span) for s, target in pairs[: len(data)] for span in s.gold if span not in target.lost)
     report = DataReport(
-        gold_entities=_by_label(entity for document in documents for entity in document.entities),
-        lost_entities=_by_label(_lost(documents, pairs[: len(data)])),
-        teacher_entities=_by_label(found),
-        pseudo_entities=_by_label(span for s, target in pairs if s.origin != "excerpt" for span, _ in target.pseudo),
+        gold_entities=by_label(entity for document in documents for entity in document.entities),
+        lost_entities=by_label(lost_entities(documents, learned)),
+        teacher_entities=by_label(found),
+        pseudo_entities=by_label(span for s, target in pairs if s.origin != "excerpt" for span, _ in target.pseudo),
         thresholds=thresholds,
         rehearsed_texts=len(rehearsal),
         made_up_texts=len({sample.window.document for sample in made_up}),
@@ -110,19 +110,10 @@ def _encode(sample: Sample, student: Method, *, constrained: bool) -> Target:
     if isinstance(student, PartlyLabelled):
         target = student.encode_partial(sample)
     else:
+        assert isinstance(student, Encoding)
         target = student.encode(sample.window, sample.gold, sample.pseudo)
         target = target if sample.knows_all(student.labels) else target.only_pseudo()
     # A method that has cut made-up names out of the window has moved the words that the spans count.
     if sample.pruned and isinstance(student, Generating) and target.window == sample.window:
         return student.leave_open(target, sample.pruned, constrained=constrained)
     return target
-
-
-def _lost(documents: Sequence[Document], data: Sequence[tuple[Sample, Target]]) -> list[Entity]:
-    kept = ((s.window, span) for s, target in data for span in s.gold if span not in target.lost)
-    learned = {(window.document, window.entity_of(span).key) for window, span in kept}
-    return [e for number, document in enumerate(documents) for e in document.entities if (number, e.key) not in learned]
-
-
-def _by_label(items: Iterable[Span | Entity]) -> dict[str, int]:
-    return dict(sorted(Counter(item.label for item in items).items()))

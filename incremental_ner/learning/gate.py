@@ -13,6 +13,7 @@ from incremental_ner.evaluation.retention import LOW_AGREEMENT, MIN_EVIDENCE, Pr
 from incremental_ner.evaluation.scoring import Counts, score_documents
 from incremental_ner.inference import predict_texts
 from incremental_ner.methods.base import Method
+from incremental_ner.methods.capabilities import parents_of
 
 from .plan import Plan
 
@@ -51,11 +52,15 @@ class Check:
         """The step's `scores`, `retention` and `check`, which hold no text; and examples of changes, which do."""
         plan, old, gate = self.plan, self.old_labels, self.plan.request.max_forgetting
         held_out = _predict(method, plan.held_out)
-        scores = score_documents(plan.held_out, held_out, plan.labels).to_dict() if held_out else None
+        scores = (
+            score_documents(plan.held_out, held_out, plan.labels, parents_of(method)).to_dict() if held_out else None
+        )
         if not old:
             return {"scores": scores, "retention": {}, "check": None}, []
         checked = held_out if plan.checked is plan.held_out else _predict(method, plan.checked)
         in_dev = held_out if self.dev and plan.has_dev else _predict(method, self.dev)
+        checked, in_dev = (retention.coarsened(found, plan.request.refines) for found in (checked, in_dev))
+        checked = retention.unclaimed(plan.checked, checked, but=plan.new_labels)
         check = {"source": plan.checked_on, **compare_steps(self.checked, checked, old, plan.new_labels)}
         check["true_f1"] = retention.true_scores(self.dev, self.in_dev, in_dev, old)
         refused = [] if gate is None else list(retention.gate_failures(check["old"], gate))

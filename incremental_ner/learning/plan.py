@@ -3,12 +3,12 @@
 import hashlib
 import json
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from incremental_ner.core import DataError, Document, SettingsError, labels_in
+from incremental_ner.core import DataError, Document, SettingsError, labels_in, option
 from incremental_ner.core.settings import check_max_forgetting, check_seed, plain_numbers, process_count
 from incremental_ner.formats.rows import as_documents
 from incremental_ner.text.words import on_word_boundaries
@@ -39,6 +39,9 @@ class Request:
         self.training = plain_numbers(settings)
         self.labels, self.epochs, self.seed = (self.training.pop(name) for name in ("labels", "epochs", "seed"))
         self.max_forgetting = self.training.pop("max_forgetting", None)
+        self.refines = self.training.pop("refines", None) or {}
+        if not isinstance(self.refines, Mapping):
+            raise SettingsError(f"refines is {self.refines!r}, but must be a dict, as in {{'COUNTRY': 'LOC'}}.")
         check_max_forgetting(self.max_forgetting)
         check_seed(self.seed)
         self.documents, self.dev = as_documents(documents), None if dev is None else as_documents(dev)
@@ -53,6 +56,7 @@ class Request:
     def id(self) -> str:
         """One hash of all that shapes the model, by which the same call is known again. The check and gate do not."""
         training = {name: value for name, value in self.training.items() if name != "disable_tqdm"}
+        training |= {"refines": self.refines} if self.refines else {}
         settings = [self.labels, self.epochs, self.seed, training, len(self.documents)]
         digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=repr).encode())
         for document in [*self.documents, *(self.dev or [])]:
@@ -82,6 +86,7 @@ class Plan:
     @classmethod
     def of(cls, request: Request, *, known: Sequence[str]) -> "Plan":
         annotated = choose_labels(request.documents, request.labels, known=known)
+        _check_refines(request.refines, new=[label for label in annotated if label not in known], known=known)
         train = for_step(request.documents, annotated, known=known)
         if not any(any(on_word_boundaries(document.text, document.entities)) for document in train):
             raise nothing_to_learn(train)
@@ -102,6 +107,15 @@ class Plan:
             checked, checked_on = held_out, "dev" if has_dev else "held-out"
         new_labels = [label for label in annotated if label not in known]
         return cls(request, labels, new_labels, train, held_out, has_dev, rehearsed, checked, checked_on)
+
+
+def _check_refines(refines: Mapping[str, str], *, new: Sequence[str], known: Sequence[str]) -> None:
+    for finer, parent in refines.items():
+        if finer not in new:
+            remedy = "A finer type stays one, so leave it out." if finer in known else "Write the finer type first."
+            raise SettingsError(f"{option('refines')} names {finer!r}, but the step's new types are {new}. {remedy}")
+        if parent not in known:
+            raise SettingsError(f"{finer} cannot refine {parent!r}, because the model's types are {list(known)}.")
 
 
 def _unlabelled(request: Request, train: Sequence[Document]) -> tuple[list[str], list[Document], str]:

@@ -8,9 +8,10 @@ from typing import Any
 
 import torch
 
-from incremental_ner.core import SettingsError
+from incremental_ner.core import SettingsError, option
 from incremental_ner.inference import BATCH_SIZE
 from incremental_ner.methods.base import Method
+from incremental_ner.methods.capabilities import Fitting
 from incremental_ner.methods.devices import has_fast_bfloat16
 
 from .arguments import IncrementalTrainingArguments
@@ -40,6 +41,8 @@ NO_TEACHER = {"label_augmentation": False, "confidence_filtering": False, "disti
 
 def named_recipe(method: type[Method], name: str | None, *, types_a_step: int = 0) -> dict[str, Any]:
     """The training arguments and options in which `paper`, `naive` or `joint` differs from the default."""
+    if issubclass(method, Fitting) and name not in (None, "default"):
+        raise SettingsError(f"{method.name} has no {name} recipe. For an encoder, give {option('method', 'tagger')}.")
     naive = {**NO_TEACHER, **getattr(method, "naive_recipe", {})}
     paper = {**_PAPER, **method.paper_recipe(types_a_step=types_a_step)}
     return dict({"paper": paper, "naive": naive, "joint": NO_TEACHER}.get(name or "", {}))
@@ -54,6 +57,8 @@ def training_arguments(
     has_dev: bool,
     recipe: Mapping[str, Any] | None = None,
 ) -> IncrementalTrainingArguments:
+    if issubclass(method, Fitting):
+        _check_without_a_teacher(method, given)
     hardware = {"use_cpu": device.type == "cpu", "dataloader_pin_memory": device.type == "cuda"}
     values = {**_SHARED, **hardware, "bf16": has_fast_bfloat16(device), **method.training_defaults(options)}
     values |= {**(_WITH_DEV if has_dev else {}), **(recipe or {}), **(_schedule(given) if has_dev else {})}
@@ -68,6 +73,15 @@ def training_arguments(
         raise SettingsError(str(error)) from None
     arguments.pin_to(device)
     return arguments
+
+
+def _check_without_a_teacher(method: type[Method], given: Mapping[str, Any]) -> None:
+    for name in IncrementalTrainingArguments.__annotations__:
+        if given.get(name) and name not in ("fit_epochs", "state_memory"):
+            raise SettingsError(
+                f"{name} does not apply to {method.name}, which trains neither its encoder nor its old types. "
+                f"Leave it out, or start a model with {option('method', 'tagger')}."
+            )
 
 
 def fitted_epochs(arguments: IncrementalTrainingArguments, windows: int) -> float:

@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,8 @@ import torch
 
 from incremental_ner.core import SettingsError, TrainingError
 from incremental_ner.methods.base import Method
-from incremental_ner.storage.folder import copy_files, pending_step, place_step, refuse_step, refused_before
+from incremental_ner.methods.capabilities import Fitting
+from incremental_ner.storage.folder import Origin, copy_files, pending_step, place_step, refuse_step, refused_before
 from incremental_ner.storage.history import UNFINISHED, History
 from incremental_ner.storage.weights import load_files, load_last_step, write_step
 
@@ -28,6 +29,7 @@ class Learner:
     """current: the model as it predicts. exact: gives it as it was saved, to be trained on."""
 
     history: History
+    origins: Sequence[Origin]
     current: Method
     exact: Callable[[], Method]
     device: torch.device
@@ -47,11 +49,11 @@ class Learner:
             with pending_step(folder) as pending:
                 if refused is None:
                     check.warn_of_a_shut_gate()
-                    history, log = self._write_trained(plan, checkpoints, pending, resumable=resumable)
+                    history, method, log = self._write_trained(plan, checkpoints, pending, resumable=resumable)
                 else:
                     copy_files(refused[0] / refused[1].folder_name, refused[1], pending)
                     history, log = self.history.followed_by(refused[1]), []
-                method = load_files(pending, history)
+                    method = load_files(pending, history, self.origins)
                 exact = method.prepare_for_prediction(self.device, self.dtype)
                 facts, examples = check.after(method)
                 step = replace(history.steps[-1], **facts, taught=plan.labels, request=plan.request.id)
@@ -77,20 +79,23 @@ class Learner:
 
     def _write_trained(
         self, plan: Plan, checkpoints: Path, pending: Path, *, resumable: bool
-    ) -> tuple[History, list[Any]]:
+    ) -> tuple[History, Method, list[Any]]:
+        """The model is returned as it was saved. A `Fitting` one is so already, and need not load its encoder again."""
         arguments = self._arguments(plan, checkpoints)
         student, report = train_step(
             self.exact(),
-            plan.new_labels,
+            plan.labels,
             train=plan.train,
             dev=plan.held_out if plan.has_dev else None,
             arguments=arguments,
             rehearsal=plan.rehearsed,
+            refines=plan.request.refines,
             callbacks=[TimedCheckpoints()] if resumable else [],
             quiet=True,
         )
         log = report.pop("log")
-        return write_step(pending, self.history, student, report), log
+        history = write_step(pending, self.history, student, report, refines=dict(plan.request.refines))
+        return history, student if isinstance(student, Fitting) else load_files(pending, history, self.origins), log
 
     def _arguments(self, plan: Plan, checkpoints: Path) -> IncrementalTrainingArguments:
         request, method = plan.request, type(self.current)

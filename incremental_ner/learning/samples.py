@@ -1,13 +1,15 @@
 """Documents as samples."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 
-from incremental_ner.core import Document
+from incremental_ner.core import Document, Entity
 from incremental_ner.methods.base import Method
 from incremental_ner.methods.capabilities import Joining, Nesting, is_nested
 from incremental_ner.methods.targets import Sample
+from incremental_ner.text import Span, Window
 
 
 def samples_of(documents: Sequence[Document], student: Method, annotated: Collection[str]) -> list[Sample]:
@@ -21,6 +23,16 @@ def samples_of(documents: Sequence[Document], student: Method, annotated: Collec
         known = {*annotated, *(document.annotated_labels or ())}
         samples.append(Sample(window, [span for span in spans if span], annotated=known))
     return samples
+
+
+def lost_entities(documents: Sequence[Document], learned: Iterable[tuple[Window, Span]]) -> list[Entity]:
+    """The documents' entities that are not among the spans."""
+    keys = {(window.document, window.entity_of(span).key) for window, span in learned}
+    return [e for number, document in enumerate(documents) for e in document.entities if (number, e.key) not in keys]
+
+
+def by_label(items: Iterable[Span | Entity]) -> dict[str, int]:
+    return dict(sorted(Counter(item.label for item in items).items()))
 
 
 def allow_overlaps(

@@ -5,7 +5,7 @@ import logging
 import re
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,12 +16,13 @@ from transformers.trainer_utils import get_last_checkpoint
 
 from incremental_ner.core import Document, TrainingError
 from incremental_ner.methods.base import Method
+from incremental_ner.methods.capabilities import Encoding, Fitting
 from incremental_ner.methods.tokens import tokenizing_once
 
 from .arguments import IncrementalTrainingArguments
 from .checkpoints import discard_unfinished_checkpoints
+from .fitting import fit_step
 from .recipe import fitted_epochs
-from .trainer import IncrementalSeq2SeqTrainer
 
 logger = logging.getLogger(__name__)
 
@@ -29,21 +30,28 @@ logger = logging.getLogger(__name__)
 @tokenizing_once()
 def train_step(
     previous: Method,
-    new_labels: Sequence[str],
+    labels: Sequence[str],
     *,
     train: Sequence[Document],
     dev: Sequence[Document] | None,
     arguments: IncrementalTrainingArguments,
     rehearsal: Sequence[str] = (),
+    refines: Mapping[str, str] | None = None,
     callbacks: Sequence[TrainerCallback] = (),
     quiet: bool = False,
 ) -> tuple[Method, dict[str, Any]]:
-    """Train the step after `previous`, going on from a checkpoint in `output_dir` if there is one.
+    """Train the step after `previous` on `labels`, going on from a checkpoint in `output_dir` if there is one.
 
     Returns the student, and a report that holds no text. `quiet` keeps the log off standard output.
     """
     started = time.monotonic()
     set_seed(arguments.seed)
+    if isinstance(previous, Fitting):
+        return fit_step(previous, labels, train, arguments, rehearsal=rehearsal, refines=refines or {})
+    from .trainer import IncrementalSeq2SeqTrainer  # It takes a second to import.
+
+    assert isinstance(previous, Encoding)
+    new_labels = [label for label in labels if label not in previous.labels]
     student, texts = previous.extended(new_labels), [document.text for document in train]
     student.reader.keep_to(previous.reader.limits_after(texts) if arguments.fit_windows else previous.reader.limits)
     if arguments.fit_epochs:

@@ -20,7 +20,7 @@ from incremental_ner.core.files import write_errors
 from incremental_ner.formats.rows import as_documents
 from incremental_ner.inference import predict_texts
 from incremental_ner.methods.base import Method
-from incremental_ner.methods.capabilities import Generating, Layered
+from incremental_ner.methods.capabilities import Encoding, Generating, Layered
 from incremental_ner.methods.devices import backbone_in_bfloat16
 from incremental_ner.methods.targets import IGNORE
 
@@ -62,6 +62,10 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
         if not isinstance(args, IncrementalTrainingArguments):
             raise SettingsError(f"args must be IncrementalTrainingArguments, not {type(args).__name__}.")
         self.method = model if isinstance(model, Method) else None
+        if self.method is not None and not isinstance(self.method, Encoding):
+            raise SettingsError(
+                f"A {self.method.name} has no targets for this trainer. IncrementalNER.learn trains it."
+            )
         if teacher is not None:
             _check_teacher(teacher, self.method)
         if self.method is not None:

@@ -4,7 +4,8 @@ transformers is imported only to load one, so that a model's history can be read
 """
 
 import hashlib
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 
 from incremental_ner.core import ModelError, option
 
+FINGERPRINT = "backbone.json"
 MIN_VOCABULARY = 10
 
 
@@ -81,7 +83,8 @@ class Backbone:
                 f"{self.name} has no weight called {needed[0]}, which {type(model).__name__} needs. It may come "
                 "from a class of its authors' own. Rename its weights to that class's, and save it again."
             )
-        model.backbone_revision, model.backbone_hash = self.revision, _hash_of_weights(model.base_model)
+        inside = (weight for name, weight in model.base_model.named_parameters() if "pooler" not in name)
+        model.backbone_revision, model.backbone_hash = self.revision, hash_of_weights(inside)
         return in_own_memory(model)
 
     def load(self, loader: Any, **keywords: Any) -> Any:
@@ -96,10 +99,23 @@ class Backbone:
             ) from error
 
 
-def _hash_of_weights(model: Any) -> str:
+def hash_of_weights(weights: Iterable[Any]) -> str:
     """It depends on neither the weights' names nor their file, so a copy that was saved anew has the same."""
-    weights = (weight.detach().contiguous() for name, weight in model.named_parameters() if "pooler" not in name)
-    return hashlib.sha256(b"".join(sorted({hashlib.sha256(weight.numpy()).digest() for weight in weights}))).hexdigest()
+    digests = {hashlib.sha256(weight.detach().contiguous().numpy()).digest() for weight in weights}
+    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()
+
+
+def fingerprint(model: Any, tokenizer: Any) -> dict[str, str]:
+    """What a step that needs its backbone writes to `FINGERPRINT`. `model` is from `Backbone.model`."""
+    vocabulary = json.dumps(sorted(tokenizer.get_vocab().items())).encode()
+    return {"weights": model.backbone_hash, "vocabulary": hashlib.sha256(vocabulary).hexdigest()}
+
+
+def other_backbone(step: object, backbone: str) -> ModelError:
+    return ModelError(
+        f"{step} was trained on other weights or tokens than {backbone} now has. Put the original back, "
+        f"or say where a copy of it is with {option('backbone', 'FOLDER')}."
+    )
 
 
 def in_own_memory(model: Any) -> Any:

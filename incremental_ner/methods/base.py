@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
-from incremental_ner.core import ModelError, SettingsError
+from incremental_ner.core import ModelError, SettingsError, option
 from incremental_ner.core.settings import check_types, setting
-from incremental_ner.text import Distribution, Span, Window
+from incremental_ner.text import Span, Window
 
 from .backbone import Backbone
 from .capabilities import Wrapping
@@ -37,10 +37,9 @@ class MethodOptions:
 
 
 class Method(ABC):
-    """One step's model, with the knowledge of how entities become its targets and its outputs become entities.
+    """One step's model, with the knowledge of how its outputs become entities.
 
-    The trainer needs only that `model(**collate(targets)).logits` has the shape (batch, positions, classes), and
-    that a class keeps its number when types are added. `capabilities` has what only some methods can do.
+    `capabilities` has what only some methods can do. To learn, a method must be `Encoding` or `Fitting`.
     """
 
     name: ClassVar[str]
@@ -91,20 +90,8 @@ class Method(ABC):
         """Write the step as safetensors and JSON."""
 
     @abstractmethod
-    def extended(self, new_labels: Sequence[str]) -> Self:
-        """The next step's student: a copy that also has `new_labels`, ready to train. `self` does not change."""
-
-    @abstractmethod
-    def encode(self, window: Window, gold: Sequence[Span], pseudo: Sequence[Span] = ()) -> Target:
-        """The target that holds the gold spans and the teacher's."""
-
-    @abstractmethod
     def predict(self, windows: Sequence[Window]) -> list[list[Span]]:
         """The spans in each window of one batch, with their scores."""
-
-    @abstractmethod
-    def soft_labels(self, targets: Sequence[Target]) -> list[dict[int, Distribution]]:
-        """As the teacher: for each of one batch of the student's targets, the distributions to distil, by position."""
 
     def collate(self, targets: Sequence[Target]) -> dict[str, Tensor]:
         """The model's inputs for one batch."""
@@ -122,7 +109,11 @@ class Method(ABC):
 
 
 def options_for(method: type[Method], given: Mapping[str, Any]) -> MethodOptions:
-    names = [option.name for option in fields(method.options_class)]
+    names = [each.name for each in fields(method.options_class)]
     if unknown := [name for name in given if name not in names]:
-        raise SettingsError(f"The {method.name} method has no option {unknown[0]!r}. It has {', '.join(names)}.")
+        owners = [m for m in METHODS.values() if unknown[0] in {each.name for each in fields(m.options_class)}]
+        remedy = f" {unknown[0]} needs {option('method', ' or '.join(m.name for m in owners))}." if owners else ""
+        raise SettingsError(
+            f"The {method.name} method has no option {unknown[0]!r}. It has {', '.join(names)}.{remedy}"
+        )
     return method.options_class(**given)

@@ -1,15 +1,73 @@
 """What only some methods can do. A `Method` has a capability if it has its members."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 from torch import Tensor
 
-from incremental_ner.text import Span, Window
+from incremental_ner.core import Entity
+from incremental_ner.text import Distribution, Span, Window
 
 from .targets import Sample, Target
+
+PART = "part-"
+"""A file whose name starts so is stored once, by the first of the steps that save it."""
+
+
+@runtime_checkable
+class Encoding(Protocol):
+    """What the trainer needs. `model(**collate(targets)).logits` has the shape (batch, positions, classes), and a class
+    keeps its number when types are added."""
+
+    def extended(self, new_labels: Sequence[str]) -> Self:
+        """The next step's student: a copy that also has `new_labels`, ready to train. `self` does not change."""
+
+    def encode(self, window: Window, gold: Sequence[Span], pseudo: Sequence[Span] = ()) -> Target:
+        """The target that holds the gold spans and the teacher's."""
+
+    def soft_labels(self, targets: Sequence[Target]) -> list[dict[int, Distribution]]:
+        """As the teacher: for each of one batch of the student's targets, the distributions to distil, by position."""
+
+
+@runtime_checkable
+class Fitting(Protocol):
+    """In place of `Encoding`: a method that needs no teacher, and trains in a loop of its own."""
+
+    def fitted(
+        self,
+        samples: Sequence[Sample],
+        labels: Sequence[str],
+        refines: Mapping[str, str],
+        arguments: Any,
+        on_update: Callable[[int, float], None],
+    ) -> Self:
+        """The next step, in which only `labels` have changed. `on_update` gets the updates in all, and the loss."""
+
+
+@runtime_checkable
+class Editable(Protocol):
+    """Each of these gives the next step, and leaves `self` as it is."""
+
+    def renamed(self, old: str, new: str) -> Self: ...
+
+    def without(self, labels: Sequence[str]) -> Self: ...
+
+    def merged(self, folder: Path, labels: Sequence[str]) -> Self:
+        """With these types of the model that was saved to `folder`."""
+
+
+@runtime_checkable
+class Overlapping(Protocol):
+    """`predict` gives every type's own spans, whatever the other types find."""
+
+    @property
+    def parents(self) -> Mapping[str, str]:
+        """For each finer type, the type that it refines."""
+
+    def settled(self, entities: Sequence[Entity], *, keep_overlaps: bool) -> list[Entity]:
+        """One text's entities, from those of its windows."""
 
 
 @runtime_checkable
@@ -95,4 +153,8 @@ class Exporting(Protocol):
 
 
 def is_nested(method: object) -> bool:
-    return isinstance(method, Nesting) and method.nested
+    return getattr(method, "nested", False)
+
+
+def parents_of(method: object) -> Mapping[str, str]:
+    return method.parents if isinstance(method, Overlapping) else {}

@@ -7,6 +7,7 @@ from incremental_ner.core import ModelError, SettingsError
 from .backbone import Backbone
 from .base import METHODS, Method, MethodOptions
 from .capabilities import Inheriting
+from .detector.method import DetectorMethod
 from .generative.pointer.method import PointerMethod
 from .generative.prefix.method import PrefixMethod
 from .tagger.method import TaggerMethod
@@ -36,7 +37,7 @@ def method_for_backbone(config: PreTrainedConfig, name: str | None = None) -> ty
     subject = "No method can" if name is None else f"The {name} method cannot"
     raise ModelError(
         f"{subject} use {config.name_or_path}, a {config.model_type!r} model. pointer needs BART; prefix, T5 or BART; "
-        "tagger, an encoder or a token classifier."
+        "detector and tagger, an encoder or a token classifier."
     )
 
 
@@ -45,6 +46,7 @@ def checkpoint_labels(method: type[Method], backbone: Backbone, options: MethodO
     return method.inherited_labels(backbone.config(), options) if issubclass(method, Inheriting) else ()
 
 
-register_method(TaggerMethod)  # First, so that it continues a token classifier that is a T5.
+register_method(DetectorMethod)  # First, so that it is the choice for encoders, and for a classifier that is a T5.
+register_method(TaggerMethod)
 register_method(PointerMethod)  # Before prefix, so that it is the choice for BART, which both methods suit.
 register_method(PrefixMethod)

@@ -1,7 +1,6 @@
 """Tuning a backbone, fully or through an adapter."""
 
 import copy
-import hashlib
 import json
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -13,14 +12,12 @@ import torch
 from peft import LoraConfig, PeftConfig, PeftModel, get_peft_model
 from transformers import AutoTokenizer, PreTrainedTokenizerBase
 
-from incremental_ner.core import ModelError, SettingsError, option
+from incremental_ner.core import SettingsError
 from incremental_ner.core.files import write_json
 from incremental_ner.core.settings import setting
 
-from .backbone import Backbone, in_own_memory
+from .backbone import FINGERPRINT, Backbone, fingerprint, in_own_memory, other_backbone
 from .base import Method, MethodOptions
-
-_BACKBONE = "backbone.json"
 
 
 @dataclass(frozen=True)
@@ -108,17 +105,14 @@ def save_adapter(model: PeftModel, tokenizer: Any, folder: Path) -> None:
     model.save_pretrained(str(folder), save_embedding_layers=False)
     (folder / "README.md").unlink()  # peft's blank model card
     if hasattr(model, "backbone_hash"):
-        write_json(folder / _BACKBONE, _fingerprint(model, tokenizer))
+        write_json(folder / FINGERPRINT, fingerprint(model, tokenizer))
 
 
 def load_adapter(base: Any, tokenizer: Any, folder: Path) -> PeftModel:
     """A step that does not say what its backbone was, as in formats 1 and 2, takes any that fits."""
     (folder / "adapter_model.safetensors").stat()  # Without this file peft would unpickle adapter_model.bin.
-    other = ModelError(
-        f"{folder} was trained on other weights or tokens than {base.name_or_path} now has. Put the original back, "
-        f"or say where a copy of it is with {option('backbone', 'FOLDER')}."
-    )
-    if (record := folder / _BACKBONE).exists() and json.loads(record.read_bytes()) != _fingerprint(base, tokenizer):
+    other = other_backbone(folder, base.name_or_path)
+    if (record := folder / FINGERPRINT).exists() and json.loads(record.read_bytes()) != fingerprint(base, tokenizer):
         raise other
     try:
         model = PeftModel.from_pretrained(base, str(folder), torch_device="cpu", strict_adapter_check="error")
@@ -126,8 +120,3 @@ def load_adapter(base: Any, tokenizer: Any, folder: Path) -> PeftModel:
         raise other from error
     model.active_peft_config.base_model_name_or_path = base.name_or_path  # It may have moved.
     return model
-
-
-def _fingerprint(model: Any, tokenizer: Any) -> dict[str, str]:
-    vocabulary = json.dumps(sorted(tokenizer.get_vocab().items())).encode()
-    return {"weights": model.backbone_hash, "vocabulary": hashlib.sha256(vocabulary).hexdigest()}

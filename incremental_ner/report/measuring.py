@@ -7,9 +7,10 @@ from typing import Any
 
 import incremental_ner
 from incremental_ner.core import Document, SettingsError
-from incremental_ner.evaluation.retention import Change, changes, compare_steps
+from incremental_ner.evaluation.retention import Change, changes, coarsened, compare_steps
 from incremental_ner.evaluation.scoring import check_scorable, score_documents, why_unscored
 from incremental_ner.storage.history import SET_ASIDE
+from incremental_ner.storage.hub import locate
 
 from .runs import Run
 
@@ -30,7 +31,8 @@ def scored_on(run: Run, documents: Sequence[Document], **running: Any) -> Run:
     steps = []
     for number, step in enumerate(run.steps, start=1):
         ner = _open(run, number, **running)
-        scores = score_documents(documents, ner.predict_many(document.text for document in documents), ner.labels)
+        found = ner.predict_many(document.text for document in documents)
+        scores = score_documents(documents, found, ner.labels, ner.parents)
         steps.append(replace(step, f1={k: c.f1 for k, c in scores.per_label.items()}, micro_f1=scores.micro_f1))
     notes = why_unscored(scores, run.labels)
     for note in notes:
@@ -48,13 +50,14 @@ def compare(run: Run, texts: Sequence[str], steps: Sequence[int] | None, **runni
             f"For a step that was refused or rolled back, give its folder, MODEL/{SET_ASIDE}/ID."
         )
     models = (_open(run, number, **running) for number in pair)
-    (old, before), (known, after) = ((ner.labels, list(ner.predict_many(texts))) for ner in models)
-    new = known[len(old) :]
+    (earlier, _, found), (known, parents, after) = ((m.labels, m.parents, [*m.predict_many(texts)]) for m in models)
+    names = locate(run.model or "").history().until(pair[1]).names_after(pair[0])
+    before = [[replace(entity, label=names.get(entity.label, entity.label)) for entity in own] for own in found]
+    old, new = [names.get(label, label) for label in earlier], [label for label in known if label not in names.values()]
     kept = [n for n in range(len(texts)) if not any(changes([texts[n]], [before[n]], [after[n]], old))]
     added = changes([texts[n] for n in kept], [before[n] for n in kept], [after[n] for n in kept], new)
-    return Comparison(
-        (pair[0], pair[1]), compare_steps(before, after, old, new), [*changes(texts, before, after, old), *added]
-    )
+    counts = compare_steps(before, coarsened(after, {k: v for k, v in parents.items() if k in new}), old, new)
+    return Comparison((pair[0], pair[1]), counts, [*changes(texts, before, after, old), *added])
 
 
 def _open(run: Run, step: int, **running: Any) -> "incremental_ner.IncrementalNER":

@@ -10,7 +10,7 @@ from typing import Any
 from incremental_ner.core import DataError
 from incremental_ner.evaluation.retention import why_refused
 from incremental_ner.evaluation.scoring import forgetting
-from incremental_ner.storage.history import MANIFEST
+from incremental_ner.storage.history import MANIFEST, described
 from incremental_ner.storage.history import Step as SavedStep
 from incremental_ner.storage.hub import locate
 
@@ -19,12 +19,13 @@ RESULTS = "results.json"
 
 @dataclass(frozen=True)
 class Step:
-    """f1 and agreement map a type to its score, where that was measured."""
+    """f1 and agreement map a type to its score, where that was measured. edit: what it did, unless it learned."""
 
     labels: Sequence[str]
     f1: Mapping[str, float]
     micro_f1: float | None = None
     agreement: Mapping[str, float | None] = field(default_factory=dict)
+    edit: str = ""
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,10 @@ def _model(source: str | Path) -> Run:
     for earlier, step in zip(scores, history.steps[1:], strict=False):
         for label, f1 in (step.check or {}).get("true_f1", {}).items():
             earlier.setdefault(label, f1["before"])
-    steps = [Step(step.labels, f1, None, step.retention) for step, f1 in zip(history.steps, scores, strict=True)]
+    steps = [
+        Step([*step.labels, *step.renamed.values()], f1, None, step.retention, described(step.summary()) * step.is_edit)
+        for step, f1 in zip(history.steps, scores, strict=True)
+    ]
     name = Path(source).resolve().name if Path(source).exists() else str(source)
     backbone = Path(history.backbone.name).name if history.backbone.is_local else history.backbone.name
     notes = [

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import yaml
 
-from .history import History, Step
+from .history import History, Step, described
 
 CARD = "README.md"
 _BEGIN = "<!-- incremental-ner: rewritten at each step, down to the end mark -->"
 _END = "<!-- incremental-ner: end -->"
 _SECTION = re.compile(f"{re.escape(_BEGIN)}.*?{re.escape(_END)}", re.DOTALL)
 _METHODS = {
+    "detector": "a small span model for each step, on a frozen encoder",
     "pointer": "a BART that points at entities (GenCNER)",
     "prefix": "stacked prefixes on a frozen backbone (DPI)",
     "tagger": "an encoder that tags each word",
@@ -35,9 +36,6 @@ def card_text(history: History, *, name: str, around: str = "") -> str:
 def _section(history: History, name: str) -> str:
     backbone = history.backbone
     base = f"the local folder {Path(backbone.name).name}" if backbone.is_local else backbone.name
-    per_label = (pair for step in history.steps for pair in (step.scores or {}).get("per_label", {}).items())
-    last = {label: [_percent(scores["f1"]), str(scores["support"])] for label, scores in per_label}
-    types = [[label, str(step.step), *last.get(label, ["", ""])] for step in history.steps for label in step.labels]
     return f"""# {_text(name)}
 
 A named-entity model that learned its types step by step, with the `incremental-ner` package. It is
@@ -54,24 +52,34 @@ for entity in ner.predict("Your text goes here."):
 
 ## Types
 
-{_table(["Type", "Added in step", "F1", "Entities scored"], types)}
+{_table(["Type", "Added in step", "F1", "Entities scored"], _types(history))}
 
 A type's F1 was measured when it was last taught, on dev or held-out documents. Later steps may have changed it.
 
 ## Steps
 
-{_table(["Step", "Taught", "Documents", "F1", "Old types kept", "Id"], [_row(step) for step in history.steps])}
+{_table(["Step", "Types", "Documents", "F1", "Old types kept", "Id"], [_row(step) for step in history.steps])}
 
 "Old types kept" is each old type's F1 against the previous step, on text that was not trained on, where it had 30
 mentions or more.
 The model's files hold no training text, but weights can memorise some."""
 
 
+def _types(history: History) -> list[list[str]]:
+    rows: dict[str, list[str]] = {}
+    for step in history.steps:
+        names, scores = history.names_after(step.step), (step.scores or {}).get("per_label", {})
+        rows |= {names[label]: [names[label], str(step.step), "", ""] for label in step.labels if label in names}
+        for label in scores.keys() & names.keys():
+            rows[names[label]][2:] = _percent(scores[label]["f1"]), str(scores[label]["support"])
+    return list(rows.values())
+
+
 def _row(step: Step) -> list[str]:
     kept = ", ".join(f"{label} {_percent(f1)}" for label, f1 in step.retention.items() if f1 is not None)
     f1 = _percent(step.scores["micro_f1"]) if step.scores else ""
     documents = str(step.training.get("train_documents", ""))
-    return [str(step.step), ", ".join(step.summary()["labels"]), documents, f1, kept, step.id]
+    return [str(step.step), described(step.summary()), documents, f1, kept, step.id]
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

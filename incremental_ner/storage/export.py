@@ -45,11 +45,11 @@ def check_new_folder(output: Path) -> None:
 
 
 def _with_backbone(origins: Sequence[Origin], history: History, folder: Path) -> None:
-    """A model folder with every step's record, the last one's weights, and the backbone if those are an adapter."""
+    """A model folder with every step's record, the last one's weights, and the backbone if those need it."""
     copy_steps(origins, folder, history := history.without_earlier_files())
-    if not history.steps[-1].is_adapter:
+    if not history.steps[-1].needs_backbone:
         return
-    load_last_step(origins[-1], history)  # The backbone on disk may have changed since the model was opened.
+    load_last_step(origins, history)  # The backbone on disk may have changed since the model was opened.
     source, inside = history.backbone.folder(), folder / OWN_BACKBONE
     weights = [*source.glob("*.safetensors")] or [*source.glob("pytorch_model*.bin")]
     inside.mkdir()

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from filecmp import cmpfiles
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Protocol
 
 from incremental_ner.core import ModelError
@@ -42,6 +43,23 @@ class ModelFolder:
     def card(self) -> str:
         path = self.path / CARD
         return path.read_text(encoding="utf-8", errors="backslashreplace") if path.is_file() else ""
+
+
+@contextmanager
+def with_its_parts(files: Path, history: History, origins: Sequence[Origin]) -> Iterator[Path]:
+    """A folder with the `files` of `history`'s last step, and the parts of it that earlier steps store."""
+    if not (holders := history.holders()):
+        yield files
+        return
+    sources = dict.fromkeys(history.steps[-1].files, files)
+    for name, step in holders.items():
+        sources[name] = origins[step.step - 1].fetch(step) / step.folder_name
+        verify(sources[name], step)
+    with TemporaryDirectory(prefix="incremental-ner-") as whole:
+        with write_errors(Path(whole), OSError):
+            for name, source in sources.items():
+                shutil.copyfile(source / name, Path(whole, name))
+        yield Path(whole)
 
 
 def history_in(folder: Path) -> History | None:
@@ -173,7 +191,7 @@ def finish_setting_aside(folder: Path) -> None:
 
 
 def discard_earlier_weights(folder: Path, history: History) -> None:
-    """Keep every step's record, but only the last one's files."""
-    history.without_earlier_files().write(folder)
-    for step in history.steps[:-1]:
+    """Keep every step's record, but only the files that the last one needs."""
+    (history := history.without_earlier_files()).write(folder)
+    for step in (step for step in history.steps if not step.files):
         shutil.rmtree(folder / step.folder_name, ignore_errors=True)

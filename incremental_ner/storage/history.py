@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from types import UnionType
@@ -10,7 +11,7 @@ from typing import Any, get_args, get_origin
 
 from incremental_ner.core import ModelError
 from incremental_ner.core.files import write_json
-from incremental_ner.methods.backbone import Backbone
+from incremental_ner.methods.backbone import FINGERPRINT, Backbone
 
 from .migrations import migrated
 
@@ -41,6 +42,11 @@ class Step:
     request: str | None = None
     date: str | None = None
     check: dict[str, Any] | None = None
+    uses: dict[str, str] = field(default_factory=dict)
+    refines: dict[str, str] = field(default_factory=dict)
+    renamed: dict[str, str] = field(default_factory=dict)
+    dropped: list[str] = field(default_factory=list)
+    merged_from: str | None = None
 
     @property
     def folder_name(self) -> str:
@@ -54,10 +60,35 @@ class Step:
     def is_adapter(self) -> bool:
         return "adapter_model.safetensors" in self.files
 
+    @property
+    def needs_backbone(self) -> bool:
+        return self.is_adapter or FINGERPRINT in self.files
+
+    @property
+    def is_edit(self) -> bool:
+        return bool(self.renamed or self.dropped or self.merged_from)
+
+    @property
+    def changed(self) -> list[str]:
+        """The types that it added or taught again."""
+        return self.labels if self.taught is None else self.taught
+
     def summary(self) -> dict[str, Any]:
-        """What `learn` returned."""
+        """What `learn`, `rename`, `drop` or `merge` returned."""
         facts = {name: getattr(self, name) for name in ("id", "date", "scores", "retention", "check", "training")}
-        return {"step": self.step, "labels": self.labels if self.taught is None else self.taught, **facts}
+        edits = {name: getattr(self, name) for name in ("refines", "renamed", "dropped", "merged_from")}
+        return {"step": self.step, "labels": self.changed, **facts, **{k: v for k, v in edits.items() if v}}
+
+
+def described(step: Mapping[str, Any]) -> str:
+    """What a step did, from its summary."""
+    finer = step.get("refines", {})
+    labels = ", ".join(f"{label} (within {finer[label]})" if label in finer else label for label in step["labels"])
+    if "renamed" in step:
+        return ", ".join(f"renamed {old} to {new}" for old, new in step["renamed"].items())
+    if "dropped" in step:
+        return f"dropped {', '.join(step['dropped'])}"
+    return f"merged {labels}" if "merged_from" in step else labels
 
 
 @dataclass(frozen=True)
@@ -69,7 +100,31 @@ class History:
 
     @property
     def labels(self) -> list[str]:
-        return [label for step in self.steps for label in step.labels]
+        labels: list[str] = []
+        for step in self.steps:
+            labels = [*(step.renamed.get(label, label) for label in labels if label not in step.dropped), *step.labels]
+        return labels
+
+    def names_after(self, step: int) -> dict[str, str]:
+        """For each type that the model had after `step` and still has, its name then and its name now."""
+        names = {label: label for label in self.until(step).labels}
+        for later in self.steps[step:]:
+            names = {then: later.renamed.get(now, now) for then, now in names.items() if now not in later.dropped}
+        return names
+
+    def changed_after(self, step: int) -> set[str]:
+        """The types, by today's names, that were added or taught after `step`."""
+        later = ((other.changed, self.names_after(other.step)) for other in self.steps[step:])
+        return {names[label] for labels, names in later for label in labels if label in names}
+
+    def holders(self) -> dict[str, Step]:
+        """For each part that the last step uses and does not store, the step that does."""
+        last, found = self.steps[-1], dict[str, Step]()
+        for step in self.steps[:-1]:
+            found |= {name: step for name, digest in last.uses.items() if step.files.get(name) == digest}
+        if found.keys() != last.uses.keys():
+            raise ModelError(f"Step {last.step} needs earlier weights that were not kept. Load the last step.")
+        return found
 
     def until(self, step: int | None) -> "History":
         return replace(self, steps=self.steps[:step])
@@ -78,7 +133,9 @@ class History:
         return replace(self, steps=(*self.steps, step))
 
     def without_earlier_files(self) -> "History":
-        return replace(self, steps=(*(replace(step, files={}) for step in self.steps[:-1]), *self.steps[-1:]))
+        """Only the last step keeps its files, and those that store a part of it."""
+        kept = {len(self.steps), *(step.step for step in self.holders().values())}
+        return replace(self, steps=tuple(s if s.step in kept else replace(s, files={}) for s in self.steps))
 
     def at(self, step: int | None, *, name: object) -> "History":
         """As `until`, for a step that a user asks of the model `name`."""
@@ -102,7 +159,9 @@ class History:
         return self.backbone == other.backbone and self.has_options_of(other)
 
     def step_for(self, request: str) -> Step | None:
-        return next((step for step in self.steps if step.request == request), None)
+        """The step that a call of `learn` made, unless one of its types has been dropped since."""
+        made = (step for step in self.steps if step.request == request)
+        return next((step for step in made if set(step.changed) <= self.names_after(step.step).keys()), None)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -163,7 +222,10 @@ def _check(history: History, path: Path) -> None:
     if any((step.step, step.parent) != (n + 1, parents[n]) for n, step in enumerate(steps)):
         raise ModelError(f"{path} lists steps that do not follow from one another. Restore it from a copy.")
     values = [(getattr(r, f.name), f.type) for r in list[Any]([history, backbone, *steps]) for f in fields(r)]
-    for value, hint in [*values, *((label, str) for step in steps for label in (*step.labels, *(step.taught or ())))]:
+    names = (
+        name for s in steps for name in (*s.labels, *s.changed, *s.dropped, *s.renamed.values(), *s.refines.values())
+    )
+    for value, hint in [*values, *((name, str) for name in names)]:
         kinds: Any = get_args(hint) if isinstance(hint, UnionType) else [hint]
         if not isinstance(value, tuple(get_origin(kind) or kind for kind in kinds)):
             raise TypeError(f"{value!r} is out of place")

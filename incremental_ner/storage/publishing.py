@@ -65,7 +65,7 @@ def push(
                 verify(folder := origin.fetch(step) / step.folder_name, step)
                 uploads.update({f"{step.folder_name}/{name}": folder / name for name in step.files})
         history = replace(history, steps=(steps := (*published.steps[:shared], *history.steps[shared:])))
-        if history.backbone.is_local and any("adapter" in name for name in uploads):
+        if history.backbone.is_local and uploads and steps[-1].needs_backbone:
             logger.warning("The backbone is a folder on this machine. Others need a copy of it to open the model.")
         if uploads or replaced or repository.other_model():
             repository.update_main(history, uploads, replaced, commit_message or f"Publish step {len(steps)}")
@@ -113,7 +113,7 @@ class _Repository:
         step, branch = history.steps[-1], history.steps[-1].folder_name
         if branch not in self._branches:
             self._api.create_branch(self._name, branch=branch, revision=self._head)
-        elif self._api.file_exists(self._name, next(iter(step.weights)), revision=branch):
+        elif self._api.file_exists(self._name, max(step.files), revision=branch):
             return
         copies = [CommitOperationCopy(path, path.removeprefix(f"{branch}/")) for path in self._paths_of(step)]
         message = f"Put step {step.step} at the root"

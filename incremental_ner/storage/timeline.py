@@ -48,7 +48,8 @@ def rollback(model: str | Path, step: int | str) -> dict[str, Any]:
         current = History.read(folder)
         wanted = _history_ending_in(step, current, folder)
         kept, last = current.shared_steps(wanted), wanted.steps[-1]
-        verify((folder if last.step <= kept else folder / SET_ASIDE / last.id) / last.folder_name, last)
+        for needed in (last, *wanted.holders().values()):
+            verify((folder if needed.step <= kept else folder / SET_ASIDE / needed.id) / needed.folder_name, needed)
         returning = {s: folder / SET_ASIDE / wanted.steps[s].id for s in range(kept, len(wanted.steps))}
         for number, place in returning.items():
             if wanted.steps[number].files and not (place / wanted.steps[number].folder_name).is_dir():

@@ -28,7 +28,9 @@ def learn(classifier, run, tmp_path, monkeypatch):
 
     def command(documents, *flags):
         data = write_jsonl(tmp_path / "data.jsonl", documents)
-        return run("learn", tmp_path / "model", data, "--backbone", classifier, "--epochs", 6, *flags)
+        return run(
+            "learn", tmp_path / "model", data, "--backbone", classifier, "--method", "tagger", "--epochs", 6, *flags
+        )
 
     return command
 
@@ -115,7 +117,7 @@ def test_a_type_that_was_not_learned_gets_a_warning(learn):
 
 
 def test_in_python_a_refusal_leaves_the_model_as_it_was(classifier, monkeypatch):
-    ner, texts = IncrementalNER.from_backbone(classifier), [f"{document.text} ." for document in NEWS]
+    ner, texts = IncrementalNER.from_backbone(classifier, method="tagger"), [f"{document.text} ." for document in NEWS]
     with pytest.raises(StepRefusedError) as refusal:
         ner.learn(people_as("star"), check=texts, max_forgetting=0.1, **QUICK)
     assert ner.labels == ("person", "city") and refusal.value.result["retention"]["person"] < 0.9

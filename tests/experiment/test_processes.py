@@ -30,12 +30,36 @@ Trainer._save_rng_state = die_while_saving
 sys.argv.pop(0)
 runpy.run_path(sys.argv[0], run_name="__main__")
 """
+HEADS = """
+import os, pathlib, runpy, sys
+from incremental_ner.methods.detector.head import Head
+
+finish = Head.finish_training
+
+def show_the_second_process(self):
+    finish(self)
+    if os.environ["RANK"] == "1":
+        pathlib.Path(here).with_name(f"head-{os.urandom(4).hex()}").write_bytes(self.to_bytes())
+
+Head.finish_training = show_the_second_process
+here = sys.argv.pop(0)
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
 
 
 def python(*words):
     """With no GPU in sight, or the launcher would want one for each process."""
     hidden = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
     return subprocess.run([sys.executable, *map(str, words)], capture_output=True, text=True, timeout=900, env=hidden)
+
+
+def in_two_processes(*words):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    launcher = f"--multi_gpu --num_processes 2 --num_machines 1 --main_process_ip 127.0.0.1 --main_process_port {port}"
+    launched = python("-m", "accelerate.commands.launch", *launcher.split(), *words)
+    assert launched.returncode == 0, launched.stderr
 
 
 def step_ids(output):
@@ -60,12 +84,7 @@ def test_two_processes_get_the_pseudo_labels_of_one_and_score_each_sentence_once
     flags = {"model_name_or_path": request.getfixturevalue(backbone), "order": "city,drug", "train_fraction": 0.11}
     flags.update(max_steps=20, max_eval_samples=9, per_device_eval_batch_size=7, negative_copies=0)
     flags.update(confidence_filtering=True, confidence_threshold=1.0, distillation=True)
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    launcher = f"--multi_gpu --num_processes 2 --num_machines 1 --main_process_ip 127.0.0.1 --main_process_port {port}"
-    launched = python("-m", "accelerate.commands.launch", *launcher.split(), TRACED, SCRIPT, *command(**flags))
-    assert launched.returncode == 0, launched.stderr
+    in_two_processes(TRACED, SCRIPT, *command(**flags))
     two = json.loads((tmp_path / "out/results.json").read_text())
     assert two["hardware"]["processes"] == 2
     traces = [json.loads((tmp_path / f"out/trace-{rank}.json").read_text()) for rank in (0, 1)]
@@ -88,6 +107,16 @@ def test_two_processes_get_the_pseudo_labels_of_one_and_score_each_sentence_once
     assert 0 < one["steps"][1]["pseudo_entities"]["city"] < one["steps"][1]["teacher_entities"]["city"]
     assert one["steps"][0]["per_label"] == two["steps"][0]["per_label"]
     assert len({(tmp_path / name / "predictions/step-1.jsonl").read_text() for name in ("one", "out")}) == 1
+
+
+def test_two_processes_train_one_detector_and_keep_every_part(command, bert, tmp_path):
+    (script := tmp_path / "heads.py").write_text(HEADS)
+    in_two_processes(script, SCRIPT, *command(model_name_or_path=bert, max_steps=50, keep_only_last_step=True))
+    results = json.loads((tmp_path / "out/results.json").read_text())
+    assert (results["settings"]["method"], results["hardware"]["processes"]) == ("detector", 2)
+    assert len(results["steps"]) == 3 and results["steps"][-1]["micro_f1"] > 0.95
+    saved = sorted(path.read_bytes() for path in tmp_path.glob("out/model/step-*/*.safetensors"))
+    assert len(saved) == 3 and saved == sorted(path.read_bytes() for path in tmp_path.glob("head-*"))
 
 
 def test_bad_input_exits_with_2_and_a_message(command, tmp_path):

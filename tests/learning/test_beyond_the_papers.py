@@ -31,6 +31,7 @@ def test_the_share_that_scores_best_is_kept():
     assert model.weight.item() == 8.0
 
 
+@pytest.mark.trainer
 def test_the_trainer_averages_by_dev(teacher, tmp_path):
     def trained(most):
         torch.manual_seed(0)

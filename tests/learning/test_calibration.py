@@ -120,7 +120,8 @@ def test_fifty_types_are_calibrated_without_decoding_dev_again_and_again(bert):
     labels = [f"type{number}" for number in range(50)]
     documents = [Document("Ida", [Entity(0, 3, label)]) for label in labels]
     with patch.object(TaggerCodec, "spans", autospec=True, return_value=[]) as decoding:
-        result = IncrementalNER.from_backbone(bert).learn(documents, dev=documents * 10, epochs=0.1, disable_tqdm=True)
+        ner = IncrementalNER.from_backbone(bert, method="tagger")
+        result = ner.learn(documents, dev=documents * 10, epochs=0.1, disable_tqdm=True)
     assert len(result["training"]["offsets"]) == 50
     assert decoding.call_count <= 5 * 500
 

@@ -27,6 +27,7 @@ def train(student, teacher, folder, watch):
     return student.model.state_dict()
 
 
+@pytest.mark.trainer
 def test_rounding_the_backbone_once_learns_what_autocast_alone_learns(teacher, tmp_path, monkeypatch):
     def learn(name, watch):
         torch.manual_seed(0)
@@ -38,6 +39,7 @@ def test_rounding_the_backbone_once_learns_what_autocast_alone_learns(teacher, t
     torch.testing.assert_close(rounded, learn("plain", Watch()), rtol=0, atol=0)
 
 
+@pytest.mark.trainer
 def test_an_interrupted_training_leaves_the_backbone_exact(teacher, tmp_path):
     student = teacher.extended(["drug"])
     frozen = {name: weight.clone() for name, weight in student.model.named_parameters() if not weight.requires_grad}

@@ -77,7 +77,7 @@ def test_rehearsal_keeps_a_type_that_the_steps_text_never_mentions(classifier):
     ]
     scores = {}
     for name, rehearse in (("without", None), ("with", [d.text for d in tiny.toy_documents(100, seed=4)])):
-        ner = IncrementalNER.from_backbone(classifier, heads="shared")
+        ner = IncrementalNER.from_backbone(classifier, method="tagger", heads="shared")
         ner.learn(drugs, rehearse=rehearse, made_up_rehearsal=0, learning_rate=5e-3, epochs=40, disable_tqdm=True)
         scores[name] = ner.evaluate(tiny.toy_documents(40, seed=9)).per_label
     old = {name: (found["person"] + found["city"]).f1 for name, found in scores.items()}

@@ -22,6 +22,8 @@ from tests.tiny import arguments, labelled, start, toy_documents
 
 DRUGS = labelled("drug", seed=7)
 
+pytestmark = pytest.mark.trainer
+
 
 def trainer_for(teacher, folder, *, documents=DRUGS, dev=None, callbacks=None, **values):
     set_seed(0)

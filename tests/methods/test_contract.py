@@ -28,11 +28,15 @@ def targets_of(method):
 
 
 @torch.no_grad()
-def test_padding_changes_nothing(teacher):
+@pytest.mark.trainer
+def test_padding_changes_no_logit(teacher):
     short, long = targets_of(teacher)
     alone = teacher.model(**teacher.collate([short])).logits[0]
     padded = teacher.model(**teacher.collate([short, long])).logits[0]
     torch.testing.assert_close(padded[: len(alone)], alone, atol=1e-4, rtol=1e-4)
+
+
+def test_the_batch_changes_no_entity(teacher):
     assert unscored(predict_texts(teacher, TEXTS)) == unscored(predict_texts(teacher, TEXTS, batch_size=1))
 
 
@@ -67,6 +71,7 @@ def test_preparing_for_prediction_keeps_the_entities_and_leaves_no_lora(teacher)
     assert not any("lora" in name for name in prepared.model.state_dict())
 
 
+@pytest.mark.trainer
 def test_extending_leaves_the_teacher_as_it_was(teacher):
     weights = copy.deepcopy(teacher.model.state_dict())
     student = teacher.extended(["drug"])
@@ -123,4 +128,5 @@ def test_no_token_straddles_a_word_boundary_and_none_invents_a_space(teacher):
 def test_an_enormous_word_leaves_room_for_the_rest(teacher):
     (window,) = teacher.reader.windows(["x" * 10_000 + " Ida"])
     assert window.offsets == ((0, 10_000), (10_001, 10_004))
-    assert len(window.token_ids) == (2 if teacher.name == "tagger" else 17)  # To WordPiece it is one unknown word.
+    is_wordpiece = teacher.name in ("tagger", "detector")  # To which it is one unknown word.
+    assert len(window.token_ids) == (2 if is_wordpiece else 17)

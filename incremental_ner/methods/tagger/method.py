@@ -1,9 +1,10 @@
 """The `tagger` method. With two heads it is AddNER, and with one ExtendNER (Monaikul et al. 2021)."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -26,6 +27,8 @@ from ..tuning import TunedMethod, TuningOptions
 from . import modeling
 from .codec import Probabilities, TaggerCodec
 from .tags import OUTSIDE, TagSet, inherited_tags
+
+ACCELERATOR_TOKENS = 20_000
 
 
 @dataclass(frozen=True)
@@ -135,18 +138,27 @@ class TaggerMethod(TunedMethod):
         probabilities = self._probabilities([target.window for target in targets])
         return [self.codec.soft_labels(*pair) for pair in zip(targets, probabilities, strict=True)]
 
+    def batches(self, windows: Sequence[Window]) -> Iterator[tuple[Sequence[Window], dict[str, torch.Tensor]]]:
+        """The windows with their inputs. A CPU is fastest on a few at a time, each with only their own padding."""
+        rows, device = [self.codec.input_ids(window) for window in windows], self.model.device
+        most, first = CPU_ENCODER_TOKENS if device.type == "cpu" else ACCELERATOR_TOKENS, 0
+        while first < len(rows):
+            longest = accumulate(map(len, rows[first : first + most]), max)
+            stop = first + max(sum(count * length <= most for count, length in enumerate(longest, start=1)), 1)
+            inputs = pad_inputs(rows[first:stop], self.tokenizer)
+            yield windows[first:stop], {name: tensor.to(device) for name, tensor in inputs.items()}
+            first = stop
+
+    def by_word(self, windows: Sequence[Window], logits: torch.Tensor) -> list[Probabilities]:
+        rows = logits.float().softmax(-1).cpu()
+        return [row[self.codec.first_tokens(window)].tolist() for row, window in zip(rows, windows, strict=True)]
+
     @torch.no_grad()
     def _probabilities(self, windows: Sequence[Window]) -> list[Probabilities]:
-        """A CPU is fastest on a few rows at a time, each with only their own padding."""
-        rows, device = [self.codec.input_ids(window) for window in windows], self.model.device
-        size = max(CPU_ENCODER_TOKENS // max(map(len, rows)), 1) if device.type == "cpu" else len(rows)
-        tokens = []
-        for first in range(0, len(rows), size):
-            inputs = pad_inputs(rows[first : first + size], self.tokenizer)
-            with fast_projections(self.model):
-                logits = self.model(**{name: tensor.to(device) for name, tensor in inputs.items()}).logits
-            tokens += logits.float().softmax(-1).cpu().unbind()
-        return [row[self.codec.first_tokens(window)].tolist() for row, window in zip(tokens, windows, strict=True)]
+        with fast_projections(self.model):
+            return [
+                row for some, inputs in self.batches(windows) for row in self.by_word(some, self.model(**inputs).logits)
+            ]
 
     @classmethod
     def _under_adapter(cls, backbone: Backbone, folder: Path) -> tuple[Any, PreTrainedTokenizerBase]:

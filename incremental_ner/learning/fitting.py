@@ -1,0 +1,73 @@
+"""A step of a method that trains in a loop of its own."""
+
+import copy
+import logging
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from incremental_ner.core import Document
+from incremental_ner.methods.base import Method
+from incremental_ner.methods.capabilities import Fitting
+
+from .arguments import IncrementalTrainingArguments
+from .plan import nothing_to_learn
+from .recipe import fitted_epochs
+from .samples import by_label, lost_entities, samples_of
+
+logger = logging.getLogger(__name__)
+
+
+def fit_step(
+    previous: Method,
+    labels: Sequence[str],
+    train: Sequence[Document],
+    arguments: IncrementalTrainingArguments,
+    *,
+    rehearsal: Sequence[str],
+    refines: Mapping[str, str],
+) -> tuple[Method, dict[str, Any]]:
+    """As `train_step`. Unlabelled text can only hold a known type steady, so a step of new types leaves it unread."""
+    assert isinstance(previous, Fitting)
+    started, new = time.monotonic(), [label for label in labels if label not in previous.labels]
+    samples, taught = samples_of(train, previous, new), [document.restricted_to(labels) for document in train]
+    gold = by_label(entity for document in taught for entity in document.entities)
+    lost = by_label(lost_entities(taught, ((sample.window, span) for sample in samples for span in sample.gold)))
+    if lost == gold:
+        raise nothing_to_learn(taught)
+    if lost and arguments.process_index == 0:
+        logger.warning(
+            "These gold entities are not learned: %s. They end inside a word, run across a window's edge, or are "
+            "discontinuous, which only pointer can write.",
+            lost,
+        )
+    rehearsal = rehearsal if len(new) < len(labels) else ()
+    samples += [replace(s, origin="rehearsal") for s in samples_of([*map(Document, rehearsal)], previous, ())]
+
+    if arguments.fit_epochs:
+        arguments = copy.copy(arguments)
+        arguments.num_train_epochs = fitted_epochs(arguments, len(samples))
+
+    losses: list[float] = []
+    hidden, pause = arguments.disable_tqdm or arguments.process_index > 0, 0.1 if sys.stderr.isatty() else 30
+    with tqdm(desc="Learning", unit=" updates", mininterval=pause, maxinterval=60, disable=hidden) as bar:
+
+        def on_update(updates: int, loss: float) -> None:
+            losses.append(loss)
+            bar.total = updates
+            bar.update()
+
+        student = previous.fitted(samples, labels, refines, arguments, on_update)
+    return student, {
+        "train_seconds": time.monotonic() - started,
+        "train_documents": len(train),
+        "updates": len(losses),
+        "gold_entities": gold,
+        "lost_entities": lost,
+        "rehearsed_texts": len(rehearsal),
+        "log": [{"step": n, "loss": losses[n - 1]} for n in range(len(losses), 0, -max(len(losses) // 10, 1))][::-1],
+    }

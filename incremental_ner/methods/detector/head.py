@@ -1,0 +1,121 @@
+"""The small model that a step adds: from the words' states to a logit for each span and type."""
+
+from typing import NamedTuple, Self
+
+import torch
+from safetensors.torch import load, save
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..kernels import project
+from .states import Packed
+
+CONVOLUTIONS = 2
+INPUT_DROPOUT, DROPOUT = 0.3, 0.1
+HIDDEN, OWN, NEAR, REACH = 1.0, 0.0, 0.0, 20
+
+
+class Shape(NamedTuple):
+    """groups: `rows`, or 1 if the rows share one score for being an entity, and compete for it.
+
+    longest: in words. pairing: the width at which a span's two ends are matched, which only nested entities need.
+    """
+
+    features: int
+    width: int
+    groups: int
+    rows: int
+    longest: int
+    pairing: int = 0
+
+
+class Head(nn.Module):
+    """A table of spans has the shape (first words, lengths, ...). A new head says `prior` of every span."""
+
+    def __init__(self, shape: Shape, prior: float = 0.0) -> None:
+        super().__init__()
+        self.shape, width = shape, shape.width
+        self.projection = nn.Linear(shape.features, width + 2 * shape.rows)
+        self.projection.weight.data[width:] = 0
+        self.convolutions = nn.ModuleList(nn.Linear(3 * width, width) for _ in range(CONVOLUTIONS))
+        self._sizes = [shape.groups] * 3 + [shape.rows] + [shape.groups * shape.pairing] * 2
+        self.output = nn.Linear(width, sum(self._sizes))
+        self.by_length = nn.Parameter(torch.full((shape.longest, shape.groups), prior))
+        self._scaling: tuple[Tensor, Tensor] | None = None
+
+    @classmethod
+    def from_bytes(cls, saved: bytes) -> Self:
+        weights = load(saved)
+        with torch.device("meta"):
+            head = cls(Shape(*weights.pop("shape").tolist()))
+        head.load_state_dict({name: weight.clone() for name, weight in weights.items()}, assign=True)
+        return head.eval().requires_grad_(False)
+
+    def to_bytes(self) -> bytes:
+        return save({"shape": torch.tensor(self.shape), **{n: w.cpu() for n, w in self.state_dict().items()}})
+
+    def start_training(self, mean: Tensor, deviation: Tensor) -> None:
+        """Encoders have a few features of far greater size than the rest, so each is standardised."""
+        self._scaling = mean, 1 / deviation.clamp(min=0.2)
+        self.train()
+
+    @torch.no_grad()
+    def finish_training(self) -> None:
+        """The standardising becomes a part of the projection."""
+        assert self._scaling is not None
+        (mean, scale), self._scaling = self._scaling, None
+        self.projection.weight.mul_(scale)
+        self.projection.bias.sub_(self.projection.weight @ mean)
+        self.eval().requires_grad_(False)
+
+    def forward(self, batch: Packed) -> Tensor:
+        """What `spans` needs of each word."""
+        real = batch.room[:, None] > 0
+        projected = project(self.projection, self._inputs(batch))
+        hidden, (own, near) = functional.gelu(projected[:, : self.shape.width]), projected[:, self.shape.width :].float().chunk(2, 1)
+        for convolution in self.convolutions:
+            shown = functional.dropout(hidden * real, DROPOUT, self.training)
+            hidden = hidden + functional.gelu(convolution(torch.cat([shown.roll(1, 0), shown, shown.roll(-1, 0)], 1)))
+        *edges, kind, opening, closing = self.output(hidden).float().split(self._sizes, dim=1)
+        kind = HIDDEN * kind + OWN * own + NEAR * batch.around(near, REACH)
+        return torch.cat([*edges, kind, opening, closing], dim=1)
+
+    def spans(self, words: Tensor, longest: int) -> tuple[Tensor, Tensor]:
+        """Two tables: how much a span is an entity of each group, by its edges, and of each row, by its mean word."""
+        start, end, inside, kind, opening, closing = words.split(self._sizes, dim=1)
+        lengths = torch.arange(longest, device=words.device)
+        edges = (
+            start[:, None]
+            + _along(end, longest)
+            + _along(functional.logsigmoid(inside), longest).cumsum(1)
+        )
+        if self.shape.pairing:
+            pairs = opening[:, None] * _along(closing, longest)
+            edges = edges + pairs.unflatten(2, (self.shape.groups, -1)).sum(3) / self.shape.pairing**0.5
+        by_length = self.by_length[lengths.clamp(max=self.shape.longest - 1)]
+        return edges + by_length, _along(kind, longest).cumsum(1) / (lengths[:, None] + 1)
+
+    def logits(self, words: Tensor, longest: int) -> Tensor:
+        """The table of each row. Where rows compete, that is the lead over the next best, or over no entity."""
+        edges, kinds = self.spans(words, longest)
+        if self.shape.groups == self.shape.rows:
+            return edges + kinds
+        logits = edges + kinds.log_softmax(2)
+        best, second = logits.topk(2).values.clamp(min=0).split(1, dim=2)
+        return logits - torch.where(logits >= best, second, best)
+
+    def _inputs(self, batch: Packed) -> Tensor:
+        """In training a feature is dropped for a whole window, or the neighbouring words would give it away."""
+        if self._scaling is None:
+            return batch.states if torch.is_autocast_enabled(batch.states.device.type) else batch.states.float()
+        (mean, scale), states = self._scaling, batch.states
+        kept = torch.rand(len(batch.starts) + 1, len(scale), device=scale.device) >= INPUT_DROPOUT
+        empty = (batch.room == 0).long()
+        window = (empty.cumsum(0) - empty).clamp(max=len(batch.starts))
+        inputs = (states - mean.to(states)).mul_((kept * scale / (1 - INPUT_DROPOUT)).to(states)[window])
+        return inputs if torch.is_autocast_enabled(states.device.type) else inputs.float()
+
+
+def _along(words: Tensor, longest: int) -> Tensor:
+    """(words, values) to (words, longest, values): those of each word, and of the words that follow it."""
+    return functional.pad(words, (0, 0, 0, longest - 1)).unfold(0, longest, 1).transpose(1, 2)

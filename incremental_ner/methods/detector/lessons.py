@@ -1,0 +1,149 @@
+"""What a step's heads are taught: one head learns its new types, and another what builds on known ones."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from incremental_ner.text import Span
+
+from ..targets import Sample
+from .catalogue import Catalogue, EntityType, lineage
+from .finding import SURE, Finder
+from .head import Head, Shape
+from .states import moved
+
+WIDTH, WIDTH_FOR_MANY_TYPES, MANY_TYPES = 128, 256, 4
+PAIRING = 32
+NEW_SPAN_LOGIT = -4.0
+
+
+class Lesson:
+    """Its head is made when the first states show how many features there are."""
+
+    head: Head
+
+    def __init__(self, labels: Sequence[str], samples: Sequence[Sample], nested: Collection[str]) -> None:
+        self.labels, self._nested = list(labels), set(nested) & set(labels)
+        lengths = [span.last - span.first + 1 for sample in samples for span in sample.gold if span.label in labels]
+        self._longest = (most := max(lengths, default=1)) + max(most // 4, 4)
+
+    def begin(self, mean: Tensor, deviation: Tensor) -> None:
+        width = WIDTH if len(self.labels) < MANY_TYPES else WIDTH_FOR_MANY_TYPES
+        rows, pairing = len(self.labels), PAIRING if self._nested else 0
+        self.head = self._new_head(Shape(len(mean), width, rows, rows, self._longest, pairing)).to(mean.device)
+        self.head.start_training(mean, deviation)
+
+    def loss(self, samples: Sequence[Sample], earlier: Finder) -> Tensor:
+        """The sum over one batch."""
+        raise NotImplementedError
+
+    def _new_head(self, shape: Shape) -> Head:
+        raise NotImplementedError
+
+
+class NewTypes(Lesson):
+    """Similar types share what marks out an entity, so that is learned apart from which type it is."""
+
+    def _new_head(self, shape: Shape) -> Head:
+        return Head(shape._replace(groups=1), NEW_SPAN_LOGIT)
+
+    def loss(self, samples: Sequence[Sample], earlier: Finder) -> Tensor:
+        batch, longest = earlier.batch, self._longest
+        gold = [span for span in _gold(samples, batch.starts) if span.label in self.labels]
+        words, counted = self.head(batch), _answered_for(samples, earlier, longest)
+        edges, kinds = self.head.spans(words, longest)
+        logits = (edges + kinds if len(self.labels) == 1 else edges)[..., 0]
+        targets = torch.zeros_like(logits)
+        targets[_places(gold)] = 1
+        rows = torch.tensor([self.labels.index(span.label) for span in gold], dtype=torch.long, device=words.device)
+        of_kinds = functional.cross_entropy(kinds[_places(gold)], rows, reduction="sum")
+        return functional.binary_cross_entropy_with_logits(logits, targets, counted, reduction="sum") + of_kinds
+
+
+class OnKnownTypes(Lesson):
+    """Corrections to known types, and finer types. Where the data does not say, a type is to stay as it was.
+
+    known: the model's types. parents: for each finer type, old or new, the type that it refines.
+    """
+
+    def __init__(
+        self,
+        labels: Sequence[str],
+        samples: Sequence[Sample],
+        nested: Collection[str],
+        *,
+        known: Catalogue,
+        parents: Mapping[str, str],
+    ) -> None:
+        super().__init__(labels, samples, nested)
+        self._known, self._parents = known, parents
+
+    def _new_head(self, shape: Shape) -> Head:
+        head = Head(shape)
+        head.output.weight.data *= 0.1
+        head.output.bias.data[2 * shape.groups : 3 * shape.groups] = 3.0  # So that no word counts against a span.
+        return head
+
+    def loss(self, samples: Sequence[Sample], earlier: Finder) -> Tensor:
+        builds_on = [self._parent(label) or self._known[label] for label in self.labels]
+        longest = max(self._longest, *map(earlier.longest, builds_on))
+        changes = self.head.logits(self.head(earlier.batch), longest).unbind(2)
+        losses = []
+        for label, change in zip(self.labels, changes, strict=True):
+            before = torch.zeros_like(change)
+            if label in self._known:
+                before = earlier.table(self._known[label], longest).clamp(-SURE, SURE)
+            targets, counted = self._targets(label, samples, earlier, before)
+            losses.append(
+                functional.binary_cross_entropy_with_logits(before + change, targets, counted, reduction="sum")
+            )
+        return torch.stack(losses).sum()
+
+    def _targets(self, label: str, samples: Sequence[Sample], earlier: Finder, before: Tensor) -> tuple[Tensor, Tensor]:
+        """Each span's target, and whether it counts."""
+        longest, starts, targets = before.shape[1], earlier.batch.starts, before.sigmoid()
+        gold = [span for span in _gold(samples, starts) if span.last - span.first < longest]
+        own = [span for span in gold if label in lineage(span.label, self._parents)]
+        for sample, start in zip(samples, starts, strict=True):
+            if label in sample.annotated:
+                targets[start : start + len(sample.window.tokens)] = 0
+        counted = _answered_for(samples, earlier, longest)
+        if parent := self._parent(label):  # It has no say in edges, so its parent's entity is the gold one it touches.
+            offered = earlier.spans(parent)
+            own += [span for span in offered if any(map(span.overlaps, own))]
+            coarse = [span for span in gold if self._parents.get(label, "") in lineage(span.label, self._parents)]
+            asked = torch.zeros_like(counted)
+            asked[_places([*offered, *own, *coarse])] = True
+            counted &= asked
+        else:
+            first = torch.arange(len(targets), device=targets.device)[:, None]
+            last = first + torch.arange(longest, device=targets.device)
+            for span in gold:
+                touches = (first <= span.last) & (last >= span.first)
+                nests = (first - span.first) * (last - span.last) <= 0
+                targets[touches & ~nests if label in self._nested else touches] = 0
+        targets[_places(own)] = 1
+        return targets, counted
+
+    def _parent(self, label: str) -> EntityType | None:
+        """As it is now, or as it last was if it has been dropped."""
+        own = self._known[label].parent if label in self._known else self._known[self._parents[label]]
+        return own and next((kind for kind in self._known.values() if kind.id == own.id), own)
+
+
+def _gold(samples: Sequence[Sample], starts: Sequence[int]) -> list[Span]:
+    return [moved(span, start) for sample, start in zip(samples, starts, strict=True) for span in sample.gold]
+
+
+def _places(spans: Sequence[Span]) -> tuple[list[int], list[int]]:
+    return [span.first for span in spans], [span.last - span.first for span in spans]
+
+
+def _answered_for(samples: Sequence[Sample], finder: Finder, longest: int) -> Tensor:
+    """The spans that start at a window's own words. Of the others, its edge may have cut off a part."""
+    owned = torch.zeros(len(finder.batch.room), 1, dtype=torch.bool)
+    for sample, start in zip(samples, finder.batch.starts, strict=True):
+        owned[start + sample.window.owned.start : start + sample.window.owned.stop] = True
+    return finder.batch.fits(longest) & owned.to(finder.batch.room.device)
