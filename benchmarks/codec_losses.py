@@ -5,6 +5,7 @@ python benchmarks/codec_losses.py DIR
 
 import argparse
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from incremental_ner import IncrementalTrainingArguments
 from incremental_ner.core import labels_in
@@ -24,7 +25,7 @@ def main() -> None:
     with TemporaryDirectory() as folder:
         arguments = IncrementalTrainingArguments(output_dir=folder, use_cpu=True)
     for name, backbone in BACKBONES.items():
-        method = method_named(name)
+        method: Any = method_named(name)
         student = method.from_backbone(Backbone(backbone), options_for(method, {})).extended(labels_in(corpus.train))
         for part in ("train", "dev", "test"):
             _, report = make_examples(getattr(corpus, part), student=student, teacher=None, arguments=arguments)

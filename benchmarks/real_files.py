@@ -35,7 +35,14 @@ def litbank(folder: Path, dev: bool) -> Trial:
     return [(books[:20], ["PER"]), (books[:20], rest)], books[-20:-10] if dev else books[-10:]
 
 
-TRIALS = {"tasteset": tasteset, "tasteset-all": tasteset_all, "litbank": litbank}
+def resume_zh(folder: Path, dev: bool) -> Trial:
+    """Three of the eight types from one half of the training file, and the rest from the other."""
+    train, first = read_documents(folder / "train.char.bmes"), ["NAME", "ORG", "TITLE"]
+    steps = [(train[::2], first), (train[1::2], [label for label in labels_in(train) if label not in first])]
+    return [*steps], read_documents(folder / f"{'dev' if dev else 'test'}.char.bmes")
+
+
+TRIALS = {"tasteset": tasteset, "tasteset-all": tasteset_all, "litbank": litbank, "resume-zh": resume_zh}
 
 
 def _recipes_to_score(folder: Path, dev: bool) -> list[Document]:
@@ -60,7 +67,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trial", choices=TRIALS)
     parser.add_argument("data_dir", type=Path)
-    parser.add_argument("--backbone", default="facebook/bart-base")
+    parser.add_argument("--backbone", default="facebook/bart-base", help="An encoder takes detector.")
     parser.add_argument("--dev", action="store_true", help="Score the dev documents, to choose settings.")
     parser.add_argument("--save", type=Path, help="Keep the model in this folder, and go on from what is there.")
     flags = parser.parse_args(arguments)

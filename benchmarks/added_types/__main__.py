@@ -13,6 +13,7 @@ from typing import Any
 from incremental_ner import IncrementalNER
 from incremental_ner.core.files import write_json
 from incremental_ner.methods.devices import choose_device
+from incremental_ner.storage.history import MANIFEST
 
 from ..speed.inputs import plain_errors
 from ..speed.timing import describe, print_table
@@ -47,6 +48,13 @@ def table(results: Sequence[Mapping[str, Any]]) -> list[dict[str, object]]:
     return rows
 
 
+def opened(model: str, row: str) -> IncrementalNER:
+    """A checkpoint is continued by `tagger` in every row but one. A saved model has its own method."""
+    if row != "detector" and Path(model, MANIFEST).exists():
+        return IncrementalNER.from_pretrained(model)
+    return IncrementalNER.from_backbone(model, method="detector" if row == "detector" else "tagger")
+
+
 def _percent(score: float | None) -> str:
     return "" if score is None else f"{100 * score:.1f}"
 
@@ -55,9 +63,9 @@ def _percent(score: float | None) -> str:
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("trial", choices=STEPS)
-    parser.add_argument("corpora", type=Path, help="has the folders conll2003, ontonotes5 and mit-restaurant")
+    parser.add_argument("corpora", type=Path, help="has the folders conll2003, ontonotes5, mit-restaurant, fewnerd-66")
     parser.add_argument("--output", type=Path, required=True, help="gets a JSON file for each row and seed")
-    parser.add_argument("--rows", nargs="*", choices=ROWS, default=ROWS[:5])
+    parser.add_argument("--rows", nargs="*", choices=ROWS, default=[*ROWS[:5], "detector"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--model", default="dslim/bert-base-NER", help="the model that knows the old types")
     parser.add_argument("--first_step", metavar="BACKBONE", help="make --model first, from 1,500 CoNLL sentences")
@@ -75,11 +83,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     results = {path.stem: json.loads(path.read_bytes()) for path in flags.output.glob("*.json")}
     if any(result["setting"] != setting for result in results.values()):
         parser.error(f"{flags.output} holds rows of another setting. Choose another --output.")
-    start = partial(IncrementalNER.from_pretrained, flags.model)
     for row, seed in ((row, seed) for seed in flags.seeds for row in flags.rows):
         if (name := f"{row}-{seed}") not in results:
             extras = {"check": not flags.no_check, "export": flags.export and row in ("ours", "rehearse")}
-            scores = run_row(row, trial, start, flags.encoder, **extras, seed=seed, **flags.settings)
+            scores = run_row(
+                row, trial, partial(opened, flags.model, row), flags.encoder, **extras, seed=seed, **flags.settings
+            )
             results[name] = {
                 "row": row,
                 "seed": seed,

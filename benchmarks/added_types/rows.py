@@ -16,7 +16,7 @@ from ..speed.tagger import Found, through_pipeline
 from .trials import Trial
 
 NAIVE = {"label_augmentation": False, "distillation": False, "confidence_filtering": False}
-ROWS = ("untouched", "naive", "separate", "ours", "rehearse", "first-pass")
+ROWS = ("untouched", "naive", "separate", "ours", "rehearse", "first-pass", "detector")
 
 
 def run_row(
@@ -31,7 +31,8 @@ def run_row(
 ) -> dict[str, Any]:
     """start: opens the model with the old types. settings: keywords of `learn`. The check is the last step's."""
     if row == "separate":
-        models = [IncrementalNER.from_backbone(encoder, decoding="words") for _ in trial.steps]  # As the other rows.
+        alike: dict[str, Any] = {"method": "tagger", "decoding": "words"}  # As the other taggers read.
+        models = [IncrementalNER.from_backbone(encoder, **alike) for _ in trial.steps]
         learned = [ner.learn(documents, **settings) for ner, documents in zip(models, trial.steps, strict=True)]
     else:
         models, learned = [start()], []

@@ -9,13 +9,16 @@ from typing import TypeVar
 from incremental_ner import Document, read_documents
 
 FIRST = ["Dish", "Cuisine", "Hours"]
+PRODUCTS = ("airplane", "car", "food", "game", "other", "ship", "software", "train", "weapon")
 STEPS = {
     "restaurant": [FIRST],
     "date": [["DATE"]],
+    "products": [[f"product-{kind}" for kind in PRODUCTS]],
     "six-steps": [FIRST, ["Amenity"], ["Location"], ["Price"], ["Rating"], ["Restaurant_Name"]],
 }
 OLD_NAMES = {"person": "PER", "organisation": "ORG", "location": "LOC", "misc": "MISC"}
 TRAINED, REHEARSAL, CHECKED, SCORED = 300, 375, 2000, 1200
+SCORED_FOR_RARE_TYPES = 3000
 
 Item = TypeVar("Item")
 
@@ -41,17 +44,18 @@ def trial_named(name: str, corpora: Path, *, dev: bool) -> Trial:
     Its training file would not do, because the checkpoint has learned that by heart.
     """
     labels = [label for step in STEPS[name] for label in step]
-    folder = corpora / ("ontonotes5" if name == "date" else "mit-restaurant")
+    folder = corpora / {"date": "ontonotes5", "products": "fewnerd-66"}.get(name, "mit-restaurant")
+    scored = SCORED_FOR_RARE_TYPES if name == "products" else SCORED
     ontonotes = _shuffled(read_documents(corpora / "ontonotes5/train.txt"))
     rehearsal, pool = ontonotes[:REHEARSAL], ontonotes[REHEARSAL:]
     if name != "date":
         pool = _shuffled(read_documents(folder / "train.txt"))
-    spare, pool = pool[:SCORED], [document.restricted_to(labels) for document in pool[SCORED:]]
+    spare, pool = pool[:scored], [document.restricted_to(labels) for document in pool[scored:]]
     steps = [[d.restricted_to(step) for d in pool[n * TRAINED :][:TRAINED]] for n, step in enumerate(STEPS[name])]
-    if name == "date":  # At random, 300 sentences would have some 50 dates.
+    if name in ("date", "products"):  # At random, 300 sentences would have some 50 mentions.
         half = TRAINED // 2
         steps = [[*[d for d in pool if d.entities][:half], *[d for d in pool if not d.entities][:half]]]
-    new_test = spare if dev else _shuffled(read_documents(folder / "test.txt"))[:SCORED]
+    new_test = spare if dev else _shuffled(read_documents(folder / "test.txt"))[:scored]
     news = conll(corpora, "dev")
     return Trial(
         labels,

@@ -54,6 +54,7 @@ def _system(name: str, method: str, backbone: str, **flags: object) -> Systems:
 
 
 TAGGER = _system("tagger", "tagger", "google-bert/bert-base-cased")
+DETECTOR = _system("detector", "detector", "google-bert/bert-base-cased")
 POINTER = _system("pointer", "pointer", "facebook/bart-base")
 PREFIX = _system("prefix", "prefix", "google-t5/t5-base")
 METHODS = {**TAGGER, **POINTER, **PREFIX}
@@ -113,6 +114,7 @@ def _gencner_grid() -> list[Run]:
 
 
 SETS: dict[str, Sequence[Run]] = {
+    "conll-detector": _runs(CONLL, DETECTOR, seeds=3),
     "conll": _runs(CONLL, {**BRIEF, **_variants(BRIEF_TAGGER, {**NAIVE, **JOINT})}),
     "conll-10pct": [
         *_runs(CONLL_10, {**FEW_TAGGER, **FEW_POINTER, **FEW_PREFIX}, seeds=3),

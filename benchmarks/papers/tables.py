@@ -37,9 +37,11 @@ column that no row fills is left out.
 | By step | The score's F1 after each step, on all types so far |
 | Forgetting | An old type's best earlier F1 minus its last, as the mean over those types |
 
-A row without `--recipe paper` does more than the published ones. It calibrates each type on dev sentences, which the
-protocols use only to choose a checkpoint, and that may account for its whole margin. With a teacher it also rehearses
-made-up text, so it makes up to twice the updates of `naive` and `joint`, and its Gap is not forgetting alone.
+`detector` makes no use of dev.
+Any other row without `--recipe paper` does more than the published ones. It calibrates each type on dev sentences,
+which the protocols use only to choose a checkpoint, and that may account for its whole margin. With a teacher it
+also rehearses made-up text, so it makes up to twice the updates of `naive` and `joint`, and its Gap is not forgetting
+alone.
 
 Published figures are from DPI's Tables 1 to 7 and GenCNER's IV to VII. The macro scores under fg, and TBCL's and RDP's
 rows, are from CFNER's paper (Zheng et al. 2022) and TBCL's (arXiv 2608.31038).

@@ -9,7 +9,7 @@ from incremental_ner.learning.calibration import calibrate
 from incremental_ner.learning.selection import Validation
 from incremental_ner.methods.backbone import Backbone
 from incremental_ner.methods.base import options_for
-from incremental_ner.methods.registry import method_named
+from incremental_ner.methods.tagger.method import TaggerMethod
 
 from .inputs import corpus_of, in_blocks, parser_for, plain_errors, positive
 from .timing import describe, interleave, print_table, spread
@@ -24,7 +24,7 @@ def main() -> None:
     parser.add_argument("--types", type=positive, default=50, help="how many types the entities are dealt out to")
     parser.add_argument("--sentences", type=positive, default=512, help="how many of the test file's to read")
     flags = parser.parse_args()
-    labels, tagger = [f"type{number}" for number in range(flags.types)], method_named("tagger")
+    labels, tagger = [f"type{number}" for number in range(flags.types)], TaggerMethod
     dealt, documents = cycle(labels), in_blocks(corpus_of(flags).test, flags.sentences)
     dev = [Document(d.text, [replace(entity, label=next(dealt)) for entity in d.entities]) for d in documents]
     method = tagger.from_backbone(Backbone.pinned(flags.backbone), options_for(tagger, {})).extended(labels)

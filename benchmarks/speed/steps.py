@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import torch
 
@@ -33,7 +34,7 @@ def compare(history: History, documents: Sequence[Document], *, device: torch.de
     texts, jobs, sizes = [document.text for document in documents], {}, {}
     with TemporaryDirectory() as name:
         folder = Path(name)
-        method = load_last_step(folder, history)
+        method: Any = load_last_step(folder, history)
         for number, label in enumerate(names[: STEPS[-1]], start=1):
             method = method.extended([label])
             history = add_step(folder, history, method, {})

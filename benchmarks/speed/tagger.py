@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -14,6 +15,7 @@ from incremental_ner.evaluation.scoring import score_documents
 from incremental_ner.experiment.protocols.presets import preset_named
 from incremental_ner.methods.generative.decoding.greedy import CPU_ENCODER_TOKENS
 from incremental_ner.methods.kernels import fast_projections
+from incremental_ner.storage.history import MANIFEST
 from incremental_ner.text.tags import tagged_document
 
 from .inputs import corpus_of, in_blocks, parser_for, plain_errors, positive
@@ -111,7 +113,9 @@ def main() -> None:
     parser.add_argument("--sentences", type=positive, default=512, help="how many are timed")
     parser.add_argument("--scores", action="store_true", help="score the whole test file, instead of timing")
     flags = parser.parse_args()
-    ner, test = IncrementalNER.from_pretrained(flags.model, device=flags.device), corpus_of(flags).test
+    saved = Path(flags.model, MANIFEST).exists()
+    opening = IncrementalNER.from_pretrained if saved else partial(IncrementalNER.from_backbone, method="tagger")
+    ner, test = opening(flags.model, device=flags.device), corpus_of(flags).test
     with TemporaryDirectory() as folder:
         ner.export(folder)
         stock = pipeline("token-classification", folder, aggregation_strategy="first", device=flags.device)
