@@ -12,7 +12,8 @@ from .states import Packed
 
 CONVOLUTIONS = 2
 INPUT_DROPOUT, DROPOUT = 0.3, 0.1
-HIDDEN, OWN, NEAR, REACH = 1.0, 0.0, 0.0, 20
+TOPIC_REACH = 20
+"""Words on each side. Their mean state tells a ship's name from a car's."""
 
 
 class Shape(NamedTuple):
@@ -28,6 +29,10 @@ class Shape(NamedTuple):
     longest: int
     pairing: int = 0
 
+    @property
+    def competing(self) -> bool:
+        return self.groups < self.rows
+
 
 class Head(nn.Module):
     """A table of spans has the shape (first words, lengths, ...). A new head says `prior` of every span."""
@@ -35,11 +40,12 @@ class Head(nn.Module):
     def __init__(self, shape: Shape, prior: float = 0.0) -> None:
         super().__init__()
         self.shape, width = shape, shape.width
-        self.projection = nn.Linear(shape.features, width + 2 * shape.rows)
-        self.projection.weight.data[width:] = 0
+        # The outputs past the width tell the types apart. With few examples of each, no deeper model does as well.
+        self.projection = nn.Linear(shape.features, width + shape.rows * (1 + shape.competing))
+        self.projection.weight.data[width:] = self.projection.bias.data[width:] = 0
         self.convolutions = nn.ModuleList(nn.Linear(3 * width, width) for _ in range(CONVOLUTIONS))
-        self._sizes = [shape.groups] * 3 + [shape.rows] + [shape.groups * shape.pairing] * 2
-        self.output = nn.Linear(width, sum(self._sizes))
+        self._sizes = [shape.groups] * 3 + [shape.groups * shape.pairing] * 2 + [shape.rows]
+        self.output = nn.Linear(width, sum(self._sizes[:-1]))
         self.by_length = nn.Parameter(torch.full((shape.longest, shape.groups), prior))
         self._scaling: tuple[Tensor, Tensor] | None = None
 
@@ -72,23 +78,20 @@ class Head(nn.Module):
         """What `spans` needs of each word."""
         real = batch.room[:, None] > 0
         projected = project(self.projection, self._inputs(batch))
-        hidden, (own, near) = functional.gelu(projected[:, : self.shape.width]), projected[:, self.shape.width :].float().chunk(2, 1)
+        hidden, kind = functional.gelu(projected[:, : self.shape.width]), projected[:, self.shape.width :].float()
+        if self.shape.competing:
+            own, topic = kind.chunk(2, dim=1)
+            kind = own + batch.around(topic, TOPIC_REACH)
         for convolution in self.convolutions:
             shown = functional.dropout(hidden * real, DROPOUT, self.training)
             hidden = hidden + functional.gelu(convolution(torch.cat([shown.roll(1, 0), shown, shown.roll(-1, 0)], 1)))
-        *edges, kind, opening, closing = self.output(hidden).float().split(self._sizes, dim=1)
-        kind = HIDDEN * kind + OWN * own + NEAR * batch.around(near, REACH)
-        return torch.cat([*edges, kind, opening, closing], dim=1)
+        return torch.cat([self.output(hidden).float(), kind], dim=1)
 
     def spans(self, words: Tensor, longest: int) -> tuple[Tensor, Tensor]:
         """Two tables: how much a span is an entity of each group, by its edges, and of each row, by its mean word."""
-        start, end, inside, kind, opening, closing = words.split(self._sizes, dim=1)
+        start, end, inside, opening, closing, kind = words.split(self._sizes, dim=1)
         lengths = torch.arange(longest, device=words.device)
-        edges = (
-            start[:, None]
-            + _along(end, longest)
-            + _along(functional.logsigmoid(inside), longest).cumsum(1)
-        )
+        edges = start[:, None] + _along(end, longest) + _along(functional.logsigmoid(inside), longest).cumsum(1)
         if self.shape.pairing:
             pairs = opening[:, None] * _along(closing, longest)
             edges = edges + pairs.unflatten(2, (self.shape.groups, -1)).sum(3) / self.shape.pairing**0.5
@@ -98,7 +101,7 @@ class Head(nn.Module):
     def logits(self, words: Tensor, longest: int) -> Tensor:
         """The table of each row. Where rows compete, that is the lead over the next best, or over no entity."""
         edges, kinds = self.spans(words, longest)
-        if self.shape.groups == self.shape.rows:
+        if not self.shape.competing:
             return edges + kinds
         logits = edges + kinds.log_softmax(2)
         best, second = logits.topk(2).values.clamp(min=0).split(1, dim=2)

@@ -50,7 +50,8 @@ class Packed:
 
     def around(self, values: Tensor, reach: int) -> Tensor:
         """For each word, the mean of the values of its window's words within `reach` of it."""
-        words, sums = torch.arange(len(values), device=values.device), nn.functional.pad(values.cumsum(0), (0, 0, 1, 0))
+        words = torch.arange(len(values), device=values.device)
+        sums = nn.functional.pad(values.cumsum(0), (0, 0, 1, 0))
         first = torch.where(self.room.roll(1) == 0, words, 0).cummax(0).values.maximum(words - reach)
         stop = words + self.room.clamp(1, reach + 1)
         return (sums[stop] - sums[first]) / (stop - first)[:, None]
