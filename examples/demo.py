@@ -5,16 +5,16 @@ from incremental_ner.experiment.protocols.corpus import demo_corpus
 from incremental_ner.experiment.protocols.splits import make_steps
 from incremental_ner.experiment.table import format_steps
 
-BACKBONE = "facebook/bart-base"
+BACKBONE = "google-bert/bert-base-cased"
 SENTENCE = "Ida took ibuprofen on the night train to Bergen."
 
 
-def main(backbone: str = BACKBONE, epochs: int = 5) -> None:
+def main(backbone: str = BACKBONE) -> None:
     ner = IncrementalNER.from_backbone(backbone)
     scores = []
     for number, step in enumerate(make_steps(demo_corpus(), "split-all", order="person,city,drug"), start=1):
         print(f"\nStep {number}: {len(step.train)} new sentences, labelled for {step.labels[0]} only", flush=True)
-        ner.learn(step.train, epochs=epochs)
+        ner.learn(step.train)
         scores.append(ner.evaluate(step.test).to_dict())
         tagged = SENTENCE
         for entity in reversed(ner.predict(SENTENCE)):

@@ -24,12 +24,12 @@ PAGES = {
 
 
 @pytest.mark.parametrize("page", sorted(name for name, text in PAGES.items() if SNIPPET.search(text)))
-def test_snippets_run(page, bart, t5, classifier, run, hub, tmp_path, monkeypatch):
+def test_snippets_run(page, bart, t5, bert, classifier, run, hub, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HF_TOKEN", TOKEN)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     text, names = PAGES[page].replace("facebook/bart-base", bart.as_posix()), {}
-    text = text.replace("dslim/bert-base-NER", classifier.as_posix())
+    text = text.replace("dslim/bert-base-NER", classifier.as_posix()).replace("google-bert/bert-base-cased", str(bert))
     for language, code in SNIPPET.findall(text.replace("google-t5/t5-base", t5.as_posix())):
         if language == "python":
             exec(compile(code.replace("epochs=5", "epochs=0.2"), page, "exec"), names)

@@ -185,8 +185,8 @@ def test_saving_never_replaces_a_step_or_another_model(learned, bart, tmp_path):
     assert IncrementalNER.from_pretrained(folder).labels == ("person", "city")
 
 
-def test_the_demo_runs_and_says_what_its_corpus_is(bart, capsys):
-    runpy.run_path(str(Path(__file__).parents[1] / "examples/demo.py"))["main"](str(bart), epochs=1)
+def test_the_demo_runs_and_says_what_its_corpus_is(bert, capsys):
+    runpy.run_path(str(Path(__file__).parents[1] / "examples/demo.py"))["main"](str(bert))
     printed = capsys.readouterr().out
     assert [line.split()[0] for line in printed.splitlines()[-8:-2]] == [
         "F1",

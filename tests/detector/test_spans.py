@@ -20,8 +20,8 @@ def test_a_spans_logit_is_the_sum_of_its_parts():
     table = head.logits(words, 3)
     for first, last in ((a, b) for a, b in product(range(5), repeat=2) if 0 <= b - a < 3):
         along = words[first : last + 1]
-        expected = along[0, 0] + along[-1, 1] + along[:, 2].sigmoid().log().sum() + along[:, 3].mean()
-        expected += along[0, 4:6] @ along[-1, 6:8] / math.sqrt(2) - (1 if first == last else 2)
+        expected = along[0, 0] + along[-1, 1] + along[:, 2].sigmoid().log().sum() + along[:, 7].mean()
+        expected += along[0, 3:5] @ along[-1, 5:7] / math.sqrt(2) - (1 if first == last else 2)
         assert table[first, last - first, 0].item() == pytest.approx(expected.item(), abs=1e-5)
 
 
@@ -38,6 +38,11 @@ def test_windows_that_are_packed_together_do_not_see_each_other():
     together = Packed.of([one, two, one], CPU)
     torch.testing.assert_close(head(together)[4:8], head(Packed.of([two], CPU))[:4])
     assert together.fits(3)[:5].sum(1).tolist() == [3, 2, 1, 0, 3]
+
+
+def test_the_mean_around_a_word_stops_at_its_windows_edges():
+    batch = Packed.of([Read(torch.tensor([own]).T, []) for own in ([1.0, 2, 6, 7], [30.0, 50])], CPU)
+    assert batch.around(batch.states, 1)[[0, 1, 2, 3, 5, 6], 0].tolist() == [1.5, 3, 5, 6.5, 40, 40]
 
 
 def test_finishing_a_training_changes_no_logit(monkeypatch):

@@ -15,6 +15,7 @@ from incremental_ner.storage.weights import add_step
 from tests.tiny import QUICK, labelled, save_t5, start, write_jsonl
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+LORA = {"tuning": "lora"}
 
 
 def with_two_tokens_swapped(backbone):
@@ -58,12 +59,12 @@ def test_a_checkpoint_that_an_older_release_saved_as_step_1_is_known_again(tmp_p
     folder = shutil.copytree(FIXTURES / "format-2/tagger", tmp_path / "model")
     first = rollback(folder, 1)["steps"][0]["id"]
     for _ in range(2):
-        ner = IncrementalNER.from_backbone(FIXTURES / "format-2/classifier")
+        ner = IncrementalNER.from_backbone(FIXTURES / "format-2/classifier", method="tagger")
         assert ner.learn(labelled("drug", 8), epochs=1, save_to=folder, **QUICK)["step"] == 2
     assert read_history(folder)["steps"][0]["id"] == first
 
 
-@pytest.mark.parametrize(("name", "options"), [("t5", {}), ("bart", {"tuning": "lora"}), ("bert", {"tuning": "lora"})])
+@pytest.mark.parametrize(("name", "options"), [("t5", {}), ("bart", LORA), ("bert", {"method": "tagger", **LORA})])
 def test_an_adapter_refuses_a_retrained_backbone_and_takes_a_copy_of_its_own(name, options, request, tmp_path):
     backbone = shutil.copytree(request.getfixturevalue(name), tmp_path / "backbone")
     ner = IncrementalNER.from_backbone(backbone, **options)

@@ -15,7 +15,7 @@ BACKBONES = {
     "format-1": GENERATORS,
     "format-2": {**GENERATORS, "tagger": "format-2/classifier", "tagger-lora": "format-2/classifier"},
 }
-BACKBONES["format-3"] = BACKBONES["format-2"]
+BACKBONES["format-3"] = {**BACKBONES["format-2"], "detector": "format-2/classifier"}
 
 
 @pytest.mark.parametrize(("format", "name"), [(format, name) for format, names in BACKBONES.items() for name in names])
