@@ -1,5 +1,6 @@
 """The speed benchmarks compare like with like. Nothing here depends on how long anything takes."""
 
+import json
 import sys
 import time
 from unittest.mock import patch
@@ -8,10 +9,22 @@ import pytest
 import torch
 from transformers import BartConfig, T5Config
 
+from benchmarks import finer_types
 from benchmarks.added_types import __main__ as added_types
 from benchmarks.added_types import trials
 from benchmarks.real_files import breakdown
-from benchmarks.speed import calibration, data_size, inputs, prediction, scale, steps, tagger, timing, training
+from benchmarks.speed import (
+    calibration,
+    data_size,
+    detector,
+    inputs,
+    prediction,
+    scale,
+    steps,
+    tagger,
+    timing,
+    training,
+)
 from benchmarks.speed.baseline import in_file_order, through_generate
 from benchmarks.speed.fixed_outputs import with_gold_outputs
 from incremental_ner import Document, Entity, IncrementalNER
@@ -222,3 +235,19 @@ def test_the_taggers_contenders_find_the_same_entities(corpora, table):
     scores = table(tagger, *flags, "--scores")
     assert scores["Ours"] == scores["Its own word-level predictions"] == scores["The stock pipeline"] == ["100.00"]
     assert table(tagger, *flags)["Ours"][-1] == "100.00"
+
+
+def test_the_detectors_steps_are_all_learned_before_they_are_timed(corpora, table):
+    flags = [corpora, "--model", corpora / "theirs", "--sentences", 8]
+    assert list(table(detector, "steps", *flags))[:2] == ["1 steps", "The bare encoder"]
+    rows = table(detector, "size", *flags)
+    assert rows["8"][1] == "1.00" and "80" in rows
+
+
+def test_a_finer_type_is_scored_beside_its_parent(corpora, monkeypatch, capsys):
+    monkeypatch.setattr(finer_types, "COUNTRIES", {"oslo", "lima"})
+    monkeypatch.setattr(finer_types, "WHOLE", ["Oslo", "Rome"])
+    finer_types.main([str(corpora), "--model", str(corpora / "theirs")])
+    result = json.loads(capsys.readouterr().out)
+    assert (result["moved_edges"], list(result["Oslo"]), list(result["Rome"])) == (0, ["COUNTRY"], ["LOC"])
+    assert result["COUNTRY"]["f1"] == result["LOC"]["f1"] == 1

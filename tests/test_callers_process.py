@@ -6,6 +6,8 @@ import gc
 import logging
 import pickle
 import random
+import subprocess
+import sys
 from importlib.metadata import version
 
 import numpy as np
@@ -46,14 +48,15 @@ def test_learn_leaves_the_callers_accelerator_alone(bert):
 
 
 def test_a_resumed_step_leaves_no_log_filter(bert, tmp_path, monkeypatch):
-    def interrupt(*_):
+    def interrupt(*_, **__):
         raise KeyboardInterrupt
 
     settings = {"save_to": tmp_path, "save_strategy": "steps", "save_steps": 1, "epochs": 2}
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("incremental_ner.learning.run.write_step", interrupt)
-        learn(IncrementalNER.from_backbone(bert), "person", **settings)
-    assert learn(IncrementalNER.from_backbone(bert), "person", **settings)["training"]["resumed_from_update"]
+        learn(IncrementalNER.from_backbone(bert, method="tagger"), "person", **settings)
+    resumed = learn(IncrementalNER.from_backbone(bert, method="tagger"), "person", **settings)
+    assert resumed["training"]["resumed_from_update"]
     assert logging.getLogger("transformers.trainer_utils").filters == []
 
 
@@ -78,6 +81,14 @@ def test_copies_keep_their_own_unsaved_steps(bert, duplicate, tmp_path):
     assert IncrementalNER.from_pretrained(tmp_path / "other").labels == ("person", "city")
 
 
+def test_a_pickled_detector_predicts_in_another_process(bert):
+    ner = IncrementalNER.from_backbone(bert)
+    ner.learn(labelled("person", 40), **QUICK)
+    program = "import pickle, sys; print(pickle.load(sys.stdin.buffer).predict('we saw Ida')[0].text)"
+    assert subprocess.check_output([sys.executable, "-c", program], input=pickle.dumps(ner)).strip() == b"Ida"
+    assert ner.predict("we saw Ida")[0].text == "Ida"
+
+
 def test_numpys_numbers_are_the_same_settings_as_pythons(bert, tmp_path):
     for folder, whole, real in (("numpy", np.int64, np.float32), ("python", int, float)):
         ner = IncrementalNER.from_backbone(bert, window_tokens=whole(64))
@@ -91,7 +102,7 @@ def test_numpys_numbers_are_the_same_settings_as_pythons(bert, tmp_path):
         ({"seed": -1}, "from 0 to 4294967295"),
         ({"seed": 2**32}, "from 0 to 4294967295"),
         ({"epochs": float("inf")}, "finite"),
-        ({"gold_weight": float("nan")}, "finite"),
+        ({"state_memory": float("nan")}, "finite"),
     ],
 )
 def test_a_number_that_cannot_work_is_refused(bert, setting, message):

@@ -78,7 +78,7 @@ def test_an_export_opens_without_this_package(classifier, run, tmp_path):
 
 
 def test_export_names_its_types_and_warns_of_a_step_that_it_leaves_out(classifier, run, tmp_path):
-    IncrementalNER.from_backbone(classifier).save_pretrained(model := tmp_path / "model")
+    IncrementalNER.from_backbone(classifier, method="tagger").save_pretrained(model := tmp_path / "model")
     assert run("export", model, tmp_path / "a")[2].strip() == f"Wrote {tmp_path / 'a'}, with the types person, city."
     (model / UNFINISHED / "0a1b" / "checkpoint-4").mkdir(parents=True)
     assert "has an unfinished step" in run("export", model, tmp_path / "b")[2]

@@ -57,7 +57,7 @@ def test_the_trainer_and_the_config_serve_another_project(t5, tmp_path, monkeypa
     assert AutoPeftModelForSeq2SeqLM.from_pretrained(tmp_path).active_peft_config.block_lengths == [10, 10]
 
 
-def test_the_docstrings_examples_run(bart, t5, model, hub, tmp_path, monkeypatch):
+def test_the_docstrings_examples_run(bart, t5, classifier, model, hub, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HF_TOKEN", TOKEN)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
@@ -70,7 +70,16 @@ def test_the_docstrings_examples_run(bart, t5, model, hub, tmp_path, monkeypatch
     rows = [{"tokens": ["Ida"], "ner_tags": ["B-person"]}]
     names.update(get_peft_model=get_peft_model, t5=AutoModelForSeq2SeqLM.from_pretrained(t5))
     names.update(dataset=dict.fromkeys(["train", "dev", "test"], rows), tokenizer=bart_tokenizer())
-    for line in sorted(lines, key=lambda line: (not re.match(r"\w+ = ", line), "rollback" in line)):
+    edits = [line for line in lines if re.match(r"ner\.(rename|drop|merge)", line)]
+    others = [line for line in lines if line not in edits]
+    for line in sorted(others, key=lambda line: (not re.match(r"\w+ = ", line), "rollback" in line)):
         exec(line.replace("facebook/bart-base", bart.as_posix()).replace("epochs=5", "epochs=0.2"), names)
         names["documents"] = labelled("person", 8)
     assert len(lines) > 20 and names["ner"].labels == ("person", "drug")
+    colleague, ner = (IncrementalNER.from_backbone(classifier) for _ in range(2))
+    colleague.learn(labelled("drug", 8), epochs=1)
+    colleague.rename("drug", "date", save_to="colleague/dates")
+    ner.learn(labelled("drug", 8), epochs=1, seed=1)
+    ner.rename("city", "MISC")
+    exec("\n".join(edits), {"ner": ner})
+    assert ner.labels == ("person", "DRUG", "date")

@@ -51,7 +51,7 @@ def t5(tmp_path_factory):
     [
         ("bart", "--learning_rate=1e-3 --num_train_epochs=3"),
         ("t5", ""),
-        ("bert", "--learning_rate=2e-3 --num_train_epochs=3"),
+        ("bert", "--method=tagger --learning_rate=2e-3 --num_train_epochs=3"),
     ],
     ids=["pointer", "prefix", "tagger"],
 )

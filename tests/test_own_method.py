@@ -37,9 +37,9 @@ def test_it_keeps_its_old_type_by_distillation_alone(bert, tmp_path):
     ("flags", "remembers"),
     [
         (["--method_module", EXAMPLE, "--method", "word-tagger"], True),
-        (["--recipe", "paper", "--heads", "separate"], True),
-        (["--recipe", "paper", "--heads", "shared"], True),
-        (["--baseline", "naive"], False),
+        (["--method", "tagger", "--recipe", "paper", "--heads", "separate"], True),
+        (["--method", "tagger", "--recipe", "paper", "--heads", "shared"], True),
+        (["--method", "tagger", "--baseline", "naive"], False),
     ],
     ids=["own", "AddNER", "ExtendNER", "naive"],
 )

@@ -48,7 +48,7 @@ def sheet(folder):
 
 
 def test_every_system_has_flags_that_run_cner_takes(bart, t5, bert, tmp_path):
-    backbones = {"pointer": bart, "prefix": t5, "tagger": bert}
+    backbones = {"pointer": bart, "prefix": t5, "tagger": bert, "detector": bert}
     for each in {each.system: each for each in EVERY_RUN}.values():
         tiny = [f"--model_name_or_path={backbones[each.flags['method']]}", f"--output_dir={tmp_path}"]
         settings = parse_settings([*each.command_line(tmp_path), *tiny])

@@ -53,6 +53,7 @@ def test_prefix_counts_discontinuous_entities_as_lost_and_nested_ones_as_learned
     assert result["lost_entities"] == {"dose": result["gold_entities"]["dose"]} and result["gold_entities"]["city"]
 
 
+@pytest.mark.trainer
 @settings(max_examples=15)
 @given(st.text(st.characters(), max_size=12))
 def test_overlapping_entities_lie_on_the_words_of_any_text(kind, overlapping, text):
@@ -121,7 +122,7 @@ def test_the_epochs_suit_the_amount_of_data(bart, monkeypatch, count, epochs):
     def stop(_, arguments, **__):
         raise InterruptedError(arguments.num_train_epochs)
 
-    monkeypatch.setattr("incremental_ner.learning.step.IncrementalSeq2SeqTrainer", stop)
+    monkeypatch.setattr("incremental_ner.learning.trainer.IncrementalSeq2SeqTrainer", stop)
     with pytest.raises(InterruptedError, match=f"^{epochs}$"):
         IncrementalNER.from_backbone(bart).learn(labelled("person", 10) * (count // 10))
 

@@ -54,7 +54,7 @@ def test_every_way_to_make_a_model_saves_and_reloads_each_step(kind, tmp_path):
         ]
     elif name == "tagger" and not options:
         assert AutoModelForTokenClassification.from_pretrained(tmp_path / "step-2").config.id2label[3] == "B-city"
-    elif not options:
+    elif name == "pointer" and not options:
         assert PointerBartForEntityTriplets.from_pretrained(tmp_path / "step-2").config.entity_types == [
             "person",
             "city",

@@ -23,7 +23,7 @@ def export(model: o.SavedModel, output: Annotated[Path, Argument(metavar="OUTPUT
     check_new_folder(output)
     if model.step is None and any(Path(model.model, UNFINISHED).glob("*")):
         say(f"Warning: {model.model} has an unfinished step, which is left out. The same learn again finishes it.")
-    (ner := model.open("cpu")).export(output)
+    (ner := model.open("cpu", as_is=True)).export(output)
     say(f"Wrote {output}, with the types {', '.join(ner.labels)}.")
     if (output / MANIFEST).exists():
         say("It opens with incremental-ner. For a plain token classifier, start the model with --method tagger.")

@@ -198,7 +198,7 @@ def test_no_training_text_is_kept_anywhere(kind, tmp_path, monkeypatch):
     needles = [word.encode(), *(struct.pack(f"<{len(tokens)}{width}", *tokens) for width in "hiq")]
     needles += [",".join(map(str, tokens)).encode(), b"".join(b"K" + bytes([token % 256]) for token in tokens)]
     files = [path for folder in (root, *copies) for path in folder.rglob("*") if path.is_file()]
-    assert any(path.name == "optimizer.pt" for path in files)
+    assert any(path.name == ("detector.json" if name == "detector" else "optimizer.pt") for path in files)
     for path in files:
         data = b"".join(path.read_bytes().split()) if path.suffix == ".json" else path.read_bytes()
         assert not any(needle in data for needle in needles), path

@@ -29,7 +29,7 @@ from .finding import Finder
 from .head import Head
 from .lessons import Lesson, NewTypes, OnKnownTypes
 from .overlaps import Overlaps
-from .states import Packed, read
+from .states import Packed, read, remove_capturing_hooks
 from .training import train
 
 TYPES = "detector.json"
@@ -65,6 +65,10 @@ class DetectorMethod(Method):
         self._encoder, self._types = encoder, types
         self._heads = {part: heads[part].to(encoder.model.device) for part in sorted(parts_in(types))}
         super().__init__(Stack(encoder.model, self._heads).eval(), encoder.tokenizer, list(types), options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        remove_capturing_hooks(self._encoder.model)
+        return self.__dict__
 
     @classmethod
     def training_defaults(cls, options: Any) -> dict[str, Any]:

@@ -84,6 +84,15 @@ def read(encoder: TaggerMethod, windows: Sequence[Window]) -> Iterator[list[Read
         yield [Read(*pair) for pair in zip(words.split([len(window.tokens) for window in some]), finds, strict=True)]
 
 
+def remove_capturing_hooks(encoder: nn.Module) -> None:
+    """transformers collects the layers' states with hooks that cannot be pickled. It adds them again when needed."""
+    for module in encoder.modules():
+        vars(module).pop("_output_capturing_hooks_installed", None)
+        for key, hook in list(module._forward_hooks.items()):
+            if getattr(hook, "__module__", "").startswith("transformers."):
+                del module._forward_hooks[key]
+
+
 def _spread(layers: Sequence[Tensor], length: int) -> list[Tensor]:
     """Evenly spaced, from the embeddings to the top. Some encoders pool or narrow their middle layers."""
     whole = [layer for layer in layers if layer.shape[1] >= length and layer.shape[2] == layers[-1].shape[2]]
