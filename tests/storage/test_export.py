@@ -20,8 +20,7 @@ def test_an_export_opens_alone_wherever_it_is_moved_and_learns_on(kind, tmp_path
     opened, expected = IncrementalNER.from_pretrained(moved), list(ner.predict_many(TEXTS))
     assert any(expected) and list(opened.predict_many(TEXTS)) == expected
     if name != "tagger":
-        earlier = [path.name[:5] for path in moved.glob("step-1/*")]
-        assert earlier == (["part-"] if name == "detector" else [])
+        assert (moved / "step-1").exists() == (name == "detector")
         opened.learn(labelled("drug"), epochs=1, save_to=moved, **QUICK)
         assert IncrementalNER.from_pretrained(moved.rename(tmp_path / "again")).labels == ("person", "city", "drug")
 

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from incremental_ner import IncrementalNER, read_history, rollback
-from tests.tiny import labelled
+from incremental_ner import Document, Entity, IncrementalNER, read_history, rollback
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 GENERATORS = {"pointer": "format-1/bart", "pointer-lora": "format-1/bart", "prefix": "format-1/t5"}
@@ -35,7 +34,8 @@ def test_a_saved_model_predicts_as_it_did_and_learns_on(format, name, tmp_path):
     ids = [step["id"] for step in json.loads((folder / "incremental_ner.json").read_text())["steps"]]
     check(1)
     ner, labels = check(2), read_history(folder)["labels"]
-    assert ner.learn(labelled("drug", 8), epochs=1, save_to=folder)["step"] == 3
-    assert ner.labels == (*labels, "drug")
+    verbs = [Document("we saw Ida", [Entity(3, 6, "verb")])] * 8
+    assert ner.learn(verbs, epochs=1, save_to=folder)["step"] == 3
+    assert ner.labels == (*labels, "verb")
     assert [step["id"] for step in rollback(folder, 2)["steps"]] == ids
     check(2)

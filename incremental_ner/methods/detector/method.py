@@ -70,6 +70,11 @@ class DetectorMethod(Method):
         remove_capturing_hooks(self._encoder.model)
         return self.__dict__
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        with torch.device("meta"):  # A class gives its layers' states only once this process has constructed one.
+            type(self._encoder.model)(self._encoder.model.config)
+
     @classmethod
     def training_defaults(cls, options: Any) -> dict[str, Any]:
         return {"learning_rate": 1e-3, "per_device_train_batch_size": 16, "num_train_epochs": 8}
