@@ -222,6 +222,9 @@ class IncrementalNER:
         >>> ner.merge("colleague/dates")
         """
 
+        if not isinstance(other, str | Path):
+            raise ModelError("merge takes a model's folder or its id on the Hub. Save the other model first.")
+
         def merged() -> edits.Edit:
             origin = locate(other, **{**self._history.backbone.access, "revision": revision, "token": token})
             return edits.merge(self._method, self._history, origin, labels, name=other)

@@ -86,6 +86,9 @@ def learn(
         _check_same_model(history, model, backbone=backbone, method=method, **options)
         if done := history.step_for(request.id):
             say(f"{model} has learned this already, as step {done.step}. To learn it once more, change --seed.")
+            for then, now in history.names_after(done.step).items():
+                if then != now and then in done.changed:
+                    say(f"Its type {then} is now called {now}.")
             if not request.asks_for_a_check:
                 show_step({**done.summary(), "examples": []}, json=json)
                 return
@@ -129,8 +132,10 @@ def _check_same_model(history: History, folder: Path, *, backbone: str | None, *
     made = {"backbone": history.backbone.name, "method": history.method, **history.options}
     for flag, value in given.items():
         if value not in (None, made.get(flag)):
+            if flag not in made:
+                raise SettingsError(f"{folder} is a {history.method}, which has no --{flag}. Leave it out.")
             raise SettingsError(
-                f"{folder} was made with the {flag} {made.get(flag) or None}, which no later step can change to "
+                f"{folder} was made with the {flag} {made[flag] or None}, which no later step can change to "
                 f"{value}. Leave out --{flag.replace('_', '-')}, or choose another folder."
             )
 

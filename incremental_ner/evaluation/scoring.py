@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
-from incremental_ner.core import DataError, Document, Entity
+from incremental_ner.core import DataError, Document, Entity, option
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,8 @@ def check_scorable(documents: Sequence[Document], labels: Sequence[str]) -> None
     scores = score_documents(documents, ([] for _ in documents), labels)
     if not scores.per_label:
         others = [label for label in scores.unscored_labels if label not in labels]
-        raise DataError(f"Nothing can be scored: the model knows {list(labels)}, and the data has {others}.")
+        remedy = f" If those are other names for its types, give {option('map', 'THEIRS=OURS')}." * bool(others)
+        raise DataError(f"Nothing can be scored: the model knows {list(labels)}, and the data has {others}.{remedy}")
 
 
 def forgetting(history: Sequence[Mapping[str, float]]) -> float | None:

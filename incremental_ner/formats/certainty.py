@@ -97,6 +97,11 @@ def is_syntax(tags: Sequence[str]) -> bool:
     return any(2 * sum(bool(kind.fullmatch(tag)) for tag in typed) > len(typed) for kind in kinds)
 
 
+def is_type_name(label: str) -> bool:
+    """Whether data files and flags could name it."""
+    return not (_NO_TYPE.search(label) or {",", "="} & set(label))
+
+
 def check_type(label: str) -> None:
     """Refuse a tag, or several, in the place of a type's name."""
     if not _NO_TYPE.search(label):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from incremental_ner.core import ModelError, SettingsError, option
+from incremental_ner.formats.certainty import is_type_name
 from incremental_ner.methods.base import Method
 from incremental_ner.storage.folder import Origin, with_its_parts
 from incremental_ner.storage.history import History
@@ -21,6 +22,8 @@ class Edit:
 
 
 def rename(method: Any, old: str, new: str) -> Edit:
+    if isinstance(new, str) and not is_type_name(new):
+        raise SettingsError(f"{new!r} cannot be a type's name. Give one that is not a tag, and has no comma or =.")
     return Edit(method.renamed(old, new), {"renamed": {old: new}})
 
 
@@ -45,5 +48,5 @@ def merge(method: Any, history: History, other: Origin, labels: Sequence[str] | 
         labels = [label for label in theirs.labels if label in own]
     origins = [other] * len(theirs.steps)
     files = files_of_last_step(origins, theirs)
-    with with_its_parts(files, theirs, origins) as whole, damage_errors(files, but=SettingsError):
+    with with_its_parts(files, theirs, origins) as whole, damage_errors(files, but=(ModelError, SettingsError)):
         return Edit(method.merged(whole, labels), {"merged_from": theirs.steps[-1].id})

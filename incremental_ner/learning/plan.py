@@ -112,7 +112,7 @@ class Plan:
 def _check_refines(refines: Mapping[str, str], *, new: Sequence[str], known: Sequence[str]) -> None:
     for finer, parent in refines.items():
         if finer not in new:
-            remedy = "A finer type stays one, so leave it out." if finer in known else "Write the finer type first."
+            remedy = "Write the finer type first, and only in the step that adds it."
             raise SettingsError(f"{option('refines')} names {finer!r}, but the step's new types are {new}. {remedy}")
         if parent not in known:
             raise SettingsError(f"{finer} cannot refine {parent!r}, because the model's types are {list(known)}.")

@@ -109,7 +109,7 @@ def load_files(files: Path, history: History, origins: Sequence[Origin]) -> Meth
 
 
 @contextmanager
-def damage_errors(files: Path, *, but: type[Exception] = ModelError) -> Iterator[None]:
+def damage_errors(files: Path, *, but: tuple[type[Exception], ...] = (ModelError,)) -> Iterator[None]:
     """Given a wrong config, the libraries raise errors of every kind."""
     try:
         yield

@@ -7,8 +7,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from transformers import AutoModelForTokenClassification, pipeline
 
-from incremental_ner import IncrementalNER, read_history, rollback, write_report
+from incremental_ner import Entity, IncrementalNER, read_history, rollback, write_report
 from incremental_ner.core import ModelError, SettingsError
+from incremental_ner.methods.detector.catalogue import CHECKPOINT, EntityType
+from incremental_ner.methods.detector.overlaps import Overlaps
 from incremental_ner.report.measuring import compare
 from incremental_ner.report.runs import read_run
 from incremental_ner.storage.folder import discard_earlier_weights
@@ -118,6 +120,18 @@ def test_a_lost_part_is_named(drugs):
         opened(drugs)
 
 
+@pytest.mark.parametrize("name", ["O", "B-drug", "A,B", "A=B"])
+def test_a_type_gets_no_name_that_files_and_flags_could_not_give(drugs, name):
+    with pytest.raises(SettingsError, match="cannot be a type's name"):
+        opened(drugs).rename("drug", name)
+
+
+def test_a_checkpoints_type_with_more_examples_takes_no_entity_that_it_only_touches():
+    types = {"PER": EntityType(((CHECKPOINT, 0), ("more", 0))), "ORG": EntityType(((CHECKPOINT, 1),))}
+    organisation, person = Entity(0, 9, "ORG", score=0.6), Entity(5, 9, "PER", score=0.99)
+    assert Overlaps(types).flat([organisation, person]) == [organisation]
+
+
 def test_a_checkpoint_with_another_head_is_refused(drugs, classifier, tmp_path):
     model = AutoModelForTokenClassification.from_pretrained(other := shutil.copytree(classifier, tmp_path / "other"))
     assert opened(drugs, backbone=other).labels
@@ -142,9 +156,11 @@ def test_merge_refuses_what_it_cannot_take_as_it_is(drugs, classifier, bert, lea
         (taught, "'city' has had examples"),
         (drugs, "nothing to merge"),
         (learned[1], "is a pointer model"),
+        (opened(drugs), "Save the other model first"),
     ]:
-        with pytest.raises((ModelError, SettingsError), match=message):
+        with pytest.raises((ModelError, SettingsError), match=message) as refusal:
             opened(drugs).merge(model, save_to=drugs)
+        assert "damaged" not in str(refusal.value)
     assert len(read_history(drugs)["steps"]) == 2
 
 

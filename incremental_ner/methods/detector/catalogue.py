@@ -126,9 +126,11 @@ def merged(types: Catalogue, others: Catalogue, labels: Sequence[str]) -> Catalo
                 f"of them, {leave_out}."
             )
         result[label] = kind
+    if len(result) == len(types) and labels:
+        raise SettingsError(f"There is nothing to merge: this model has the very same {', '.join(labels)} already.")
     if len(result) == len(types):
         raise SettingsError(
-            f"There is nothing to merge: this model has, or has had, each of the other's {list(labels or others)}. "
+            f"There is nothing to merge: this model has, or has had, each of the other's {list(others)}. "
             f"To take back one that was dropped, name it with {option('labels', 'A,B')}."
         )
     return result
