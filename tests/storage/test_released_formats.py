@@ -34,8 +34,8 @@ def test_a_saved_model_predicts_as_it_did_and_learns_on(format, name, tmp_path):
     ids = [step["id"] for step in json.loads((folder / "incremental_ner.json").read_text())["steps"]]
     check(1)
     ner, labels = check(2), read_history(folder)["labels"]
-    verbs = [Document("we saw Ida", [Entity(3, 6, "verb")])] * 8
-    assert ner.learn(verbs, epochs=1, save_to=folder)["step"] == 3
-    assert ner.labels == (*labels, "verb")
+    pronouns = [Document("we saw Ida", [Entity(0, 2, "pronoun")])] * 8
+    assert ner.learn(pronouns, epochs=1, save_to=folder)["step"] == 3
+    assert ner.labels == (*labels, "pronoun")
     assert [step["id"] for step in rollback(folder, 2)["steps"]] == ids
     check(2)
