@@ -57,6 +57,7 @@ def test_learn_tokenizes_each_text_once_and_keeps_none(kind, monkeypatch):
     monkeypatch.setattr(tokens, "split_words", lambda text: counts.update([text]) or split(text))
     train, dev, others = (tiny.labelled("city", 12, seed) for seed in range(3))
     ner.learn(train, dev=dev, rehearse=others, epochs=1, **tiny.QUICK)
-    assert {counts[document.text] for document in [*train, *dev]} == {1} == set(counts.values())
+    assert {counts[document.text] for document in [*train, *dev]} == {1}
+    assert max(counts[document.text] for document in others) == 1
     ner.predict(dev[0].text)
     assert counts[dev[0].text] == 2
