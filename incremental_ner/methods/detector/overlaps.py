@@ -16,9 +16,11 @@ class Overlaps:
         # A finer type whose parent was dropped takes over the parent's standing.
         self._roots = {label: [*kind.lineage][-1] for label, kind in types.items()}
         steps = [root.sources[0][0] for root in self._roots.values()]
-        self._age = {label: float(steps.index(step)) for label, step in zip(types, steps, strict=True)}
-        for label, root in self._roots.items():  # A checkpoint's types never overlap, until one gets more examples.
-            self._age[label] += 0.5 * (root.sources[0][0] == CHECKPOINT and len(root.sources) > 1)
+        # A checkpoint's types never overlap until one gets more examples, which makes it the younger.
+        self._age = {
+            label: (steps.index(step), step == CHECKPOINT and len(root.sources) > 1)
+            for (label, root), step in zip(self._roots.items(), steps, strict=True)
+        }
 
     def own(self, entities: Iterable[Entity]) -> list[Entity]:
         """Each type's entities, less those that clash with a surer one of the same type."""
