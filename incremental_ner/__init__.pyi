@@ -1,3 +1,4 @@
+from .cli.review import review as review
 from .core import Document as Document
 from .core import Entity as Entity
 from .core import IncrementalNERError as IncrementalNERError

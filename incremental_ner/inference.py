@@ -1,14 +1,15 @@
 """Texts to windows to batches, and back."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from accelerate.state import PartialState
 from accelerate.utils import gather_object
 from tqdm.auto import tqdm
 
-from .core import DataError, Entity
+from .core import DataError, Document, Entity
 from .core.limits import check_length
+from .core.settings import ByType
 from .methods.base import Method
 from .methods.capabilities import Overlapping, is_nested
 from .text import Span, Window
@@ -68,7 +69,7 @@ def predict_texts(
     method: Method,
     texts: Sequence[str],
     *,
-    min_score: float = 0.0,
+    min_score: ByType = 0.0,
     keep_overlaps: bool = False,
     on_progress: Callable[[float], Any] | None = None,
     **batching: Any,
@@ -88,9 +89,10 @@ def predict_texts(
 
     method.model.eval()
     found: list[list[Entity]] = [[] for _ in texts]
+    least = min_score if isinstance(min_score, Mapping) else dict.fromkeys(method.labels, min_score)
     for window, spans in zip(windows, map_batches(predict, windows, **batching), strict=True):
         found[window.document] += [
-            window.entity_of(s) for s in spans if s.first in window.owned and s.score >= min_score
+            window.entity_of(s) for s in spans if s.first in window.owned and s.score >= least.get(s.label, 0.0)
         ]
     if isinstance(method, Overlapping):
         return [method.settled(entities, keep_overlaps=keep_overlaps) for entities in found]
@@ -103,7 +105,20 @@ def predict_stream(method: Method, texts: Iterator[str], **settings: Any) -> Ite
         yield from predict_texts(method, chunk, **settings)
 
 
-def chunks(items: Iterable[Item], *, size: Callable[[Item], int], scale: int = 1) -> Iterator[list[Item]]:
+class Finds:
+    """One step's entities, with each text predicted once."""
+
+    def __init__(self, method: Method) -> None:
+        self.method = method
+        self._by_text: dict[str, list[Entity]] = {}
+
+    def among(self, documents: Sequence[Document]) -> list[list[Entity]]:
+        if texts := list(dict.fromkeys(d.text for d in documents if d.text not in self._by_text)):
+            self._by_text.update(zip(texts, predict_texts(self.method, texts), strict=True))
+        return [self._by_text[document.text] for document in documents]
+
+
+def chunks(items: Iterable[Item], *, size: Callable[[Item], int], scale: float = 1) -> Iterator[list[Item]]:
     """As many texts as are held at once, `scale` times over. `size` counts an item's characters."""
     chunk, characters = [], 0
     for item in items:
@@ -114,6 +129,15 @@ def chunks(items: Iterable[Item], *, size: Callable[[Item], int], scale: int = 1
             chunk, characters = [], 0
     if chunk:
         yield chunk
+
+
+def check_several(texts: Any, call: str) -> None:
+    if isinstance(texts, str):
+        raise DataError(f"{call} takes several texts.{' For one, call predict.' * (call == 'predict_many')}")
+    if isinstance(texts, Mapping) or hasattr(texts, "columns"):  # Iterating would give the columns' names.
+        raise DataError(f'{call} takes texts, not a table. Give it one column, such as rows["text"].')
+    if not isinstance(texts, Iterable) and not hasattr(texts, "__getitem__"):
+        raise DataError(f"{call} takes several texts, not {type(texts).__name__}.")
 
 
 def _checked_length(text: str) -> int:

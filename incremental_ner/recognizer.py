@@ -9,20 +9,23 @@ import torch
 
 from .core import DataError, Document, Entity, ModelError, option
 from .core.files import writing_to
-from .core.settings import check_min_score, plain_numbers
+from .core.settings import ByType, check_min_score, plain_numbers
+from .evaluation.mistakes import mistakes_in
 from .evaluation.scoring import Scores, check_scorable, score_documents
 from .formats.rows import as_documents
-from .inference import predict_stream
+from .inference import check_several, predict_stream
 from .learning import edits
 from .learning.isolation import isolated
 from .learning.plan import Plan, Request
 from .learning.run import Learner, finished_result
+from .learning.suggestions import suggestions
 from .methods.backbone import Backbone
 from .methods.base import Method, options_for
 from .methods.capabilities import Editable, Overlapping, parents_of
 from .methods.devices import choose_device, choose_dtype
 from .methods.registry import method_for_backbone
 from .methods.tokens import tokenizing_once
+from .pages.mistakes import check_errors_file, write_mistakes
 from .storage.export import export
 from .storage.folder import ModelFolder, Origin, copy_steps, history_in
 from .storage.history import MANIFEST, History
@@ -152,7 +155,8 @@ class IncrementalNER:
         dev: Iterable[Document] | None = None,
         rehearse: Iterable[str | Document] | None = None,
         check: Iterable[str | Document] | None = None,
-        max_forgetting: float | None = None,
+        max_forgetting: ByType | None = None,
+        negatives: bool = True,
         epochs: float | None = None,
         seed: int = 0,
         save_to: str | Path | None = None,
@@ -160,12 +164,16 @@ class IncrementalNER:
     ) -> dict[str, Any]:
         """Learn one step. If it fails, the model stays as it was.
 
-        labels: the types that the documents are fully annotated for; by default, the new types in them.
+        labels: the types that the documents are fully annotated for; by default, the new types in them, or else
+            the known ones. With [], they are only examples of known types.
         refines: for a detector, the known type that each finer new one lies within, as in {"COUNTRY": "LOC"}.
-        dev: is scored, and chooses the checkpoint of any method but `detector`. Without it, a tenth is held out.
-        rehearse: unlabelled texts of the kind that the model meets in use. The previous step labels them.
+        dev: is scored, and chooses the checkpoint of any method but `detector`. Without it, a tenth of large data is.
+        rehearse: unlabelled texts of the kind that the model meets in use. They keep the old types, and show how
+            rare the new ones are.
+        negatives: whether to learn that rarity, from `rehearse` or else from built-in English sentences.
         check: unlabelled texts on which to compare the step with the previous one. By default, some that are held out.
         max_forgetting: raise `StepRefusedError` if an old type agrees there at under 1 minus this, or has no evidence.
+            With a value by type, only those types count.
         save_to: a model folder for the step and its checkpoints. The same call again resumes an unfinished step, and
             does not repeat a finished one, though it applies `check` and `max_forgetting` to it.
         training: any other of `IncrementalTrainingArguments`.
@@ -175,7 +183,7 @@ class IncrementalNER:
         if refines:
             self._check_can(Overlapping, option("refines"))
         training.update(labels=labels, refines=refines, max_forgetting=max_forgetting, epochs=epochs, seed=seed)
-        request = Request(documents, dev=dev, rehearse=rehearse, check=check, **training)
+        request = Request(documents, dev=dev, rehearse=rehearse, check=check, negatives=negatives, **training)
         if save_to is None:
             self._adopt()
             return self._learn(Plan.of(request, known=self.labels), self._scratch(), resumable=False)
@@ -231,7 +239,7 @@ class IncrementalNER:
 
         return self._edit("merge", merged, save_to)
 
-    def predict(self, text: str, *, min_score: float = 0.0, keep_overlaps: bool = False) -> list[Entity]:
+    def predict(self, text: str, *, min_score: ByType = 0.0, keep_overlaps: bool = False) -> list[Entity]:
         """The entities in one text, sorted by start. With `keep_overlaps`, a detector gives every type's own.
 
         >>> [(entity.text, entity.label) for entity in ner.predict("Ida took ibuprofen.")]
@@ -239,7 +247,12 @@ class IncrementalNER:
         return next(self.predict_many([text], min_score=min_score, keep_overlaps=keep_overlaps))
 
     def predict_many(
-        self, texts: Iterable[str], *, min_score: float = 0.0, keep_overlaps: bool = False, on_progress: Progress = None
+        self,
+        texts: Iterable[str],
+        *,
+        min_score: ByType = 0.0,
+        keep_overlaps: bool = False,
+        on_progress: Progress = None,
     ) -> Iterator[list[Entity]]:
         """Each text's entities, in the texts' order. It reads at most about a thousand texts ahead.
 
@@ -247,13 +260,8 @@ class IncrementalNER:
 
         >>> found = list(ner.predict_many(["Ida took ibuprofen.", "Omar left."], min_score=0.5))
         """
-        if isinstance(texts, str):
-            raise DataError("predict_many takes several texts. For one, call predict.")
-        if isinstance(texts, Mapping) or hasattr(texts, "columns"):  # Iterating would give the columns' names.
-            raise DataError('predict_many takes texts, not a table. Give it one column, such as rows["text"].')
-        if not isinstance(texts, Iterable) and not hasattr(texts, "__getitem__"):
-            raise DataError(f"predict_many takes several texts, not {type(texts).__name__}.")
-        check_min_score(min_score)
+        check_several(texts, "predict_many")
+        check_min_score(min_score, self.labels)
         if not self.labels:
             raise ModelError("The model knows no types yet. Call learn first.")
         if keep_overlaps:
@@ -265,11 +273,14 @@ class IncrementalNER:
         self,
         documents: Iterable[Document],
         *,
-        min_score: float = 0.0,
+        errors: str | Path | None = None,
+        min_score: ByType = 0.0,
         keep_overlaps: bool = False,
         on_progress: Progress = None,
     ) -> Scores:
         """Score the types that the model knows and the documents are annotated for.
+
+        errors: a .jsonl or .html file that gets each error in its context.
 
         >>> ner.evaluate(read_documents("examples/data/test.conll")).micro_f1
         """
@@ -277,7 +288,33 @@ class IncrementalNER:
         texts = (document.text for document in gold)
         found = self.predict_many(texts, min_score=min_score, keep_overlaps=keep_overlaps, on_progress=on_progress)
         check_scorable(gold, self.labels)
-        return score_documents(gold, found, self.labels, self.parents)
+        if errors is None:
+            return score_documents(gold, found, self.labels, self.parents)
+        check_errors_file(Path(errors))
+        compared = gold, list(found), self.labels, self.parents
+        scores = replace(score_documents(*compared), errors=list(mistakes_in(*compared)))
+        write_mistakes(Path(errors), scores.errors, scores, documents=len(gold))
+        return scores
+
+    def suggest(
+        self,
+        texts: Iterable[str | Document],
+        *,
+        label: str,
+        count: int = 25,
+        names: Iterable[str] | None = None,
+        on_progress: Progress = None,
+    ) -> list[Document]:
+        """The texts whose labels for one type would teach most, the best first, with `suggested` entities.
+
+        names: to look for as well. With them, `label` may be a type that the model does not know yet.
+
+        >>> ner.suggest(["Ida took ibuprofen.", "Omar left."], label="medicine", names=["ibuprofen"])
+        """
+        check_several(texts, "suggest")
+        if isinstance(names, str | Path):
+            raise DataError("names takes a list of names. For a file, give it the file's lines.")
+        return suggestions(self._method, texts, label, count, names, on_progress)
 
     def save_pretrained(self, folder: str | Path) -> None:
         """Write every step that the folder lacks. A folder with other steps in it is refused.

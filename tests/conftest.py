@@ -21,6 +21,7 @@ from hypothesis import settings  # noqa: E402
 import incremental_ner  # noqa: E402
 from incremental_ner import Document  # noqa: E402
 from incremental_ner.cli import main  # noqa: E402
+from incremental_ner.learning import unlabelled  # noqa: E402
 
 tiny = lazy_loader.load("tests.tiny", suppress_warning=True)  # The process that hands out the tests needs no torch.
 gc.set_threshold(50_000)  # Imports and tiny models make many objects, and little garbage.
@@ -38,6 +39,19 @@ KINDS = {
     "detector": ("detector", "bert", {}),
 }
 UNFIT = {"generators": ("tagger", "tagger-lora", "detector"), "trainer": ("detector",)}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def real_ordinary_sentences():
+    """A tiny model would spell out the built-in sentences letter by letter, so only `built_in` tests have them."""
+    real, unlabelled.ordinary_sentences = unlabelled.ordinary_sentences, list
+    return real
+
+
+@pytest.fixture
+def built_in(real_ordinary_sentences, monkeypatch):
+    monkeypatch.setattr(unlabelled, "ordinary_sentences", real_ordinary_sentences)
+    return real_ordinary_sentences()
 
 
 @pytest.fixture(scope="session")

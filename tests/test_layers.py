@@ -8,7 +8,7 @@ LAYERS = [
     {"core"},
     {"text"},
     {"formats", "evaluation"},
-    {"methods"},
+    {"methods", "pages"},
     {"inference", "storage"},
     {"learning"},
     {"recognizer", "experiment"},

@@ -21,7 +21,9 @@ from .handover import export, report
 from .learn import learn
 from .options import with_shared_flags
 from .predict import predict
+from .review import review
 from .steps import history, rollback
+from .suggest import suggest
 
 app = typer.Typer(
     help="Teach a named-entity model new entity types, one step at a time, without its old training data.",
@@ -31,7 +33,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (learn, predict, evaluate, inspect, convert, rename, drop, merge, history, rollback, export, report):
+_ON_MODELS = (rename, drop, merge, history, rollback, export, report)
+for command in (learn, predict, evaluate, suggest, review, inspect, convert, *_ON_MODELS):
     app.command()(with_shared_flags(command))
 
 

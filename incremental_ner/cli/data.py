@@ -4,12 +4,12 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from incremental_ner.formats import read_all
 from incremental_ner.formats.reading import Reading
 from incremental_ner.formats.summary import summarise
-from incremental_ner.formats.writing import output_format, write_documents
+from incremental_ner.formats.writing import FORMATS, output_format, write_documents
 from incremental_ner.text.words import on_word_boundaries
 
 from . import options as o
@@ -17,6 +17,8 @@ from .display import say, show, show_json, show_table
 from .outputs import check_output
 
 _NOTES = {
+    "rejected": "Rejected spans",
+    "suggested": "Suggestions, which learn refuses until they are answered",
     "nested": "Entities inside another",
     "discontinuous": "Discontinuous entities, which only the pointer method learns",
     "inside_a_word": "Entities that start or end inside a word, and cannot be learned",
@@ -47,19 +49,22 @@ def inspect(data: o.Data, json: o.Json = False, *, reading: Reading) -> None:
 
 def convert(
     data: o.Data,
-    output: Annotated[Path, Argument(metavar="OUTPUT", help="The file to write: NAME.jsonl or NAME.conll.")],
+    output: Annotated[Path, Argument(metavar="OUTPUT", help="The file to write, such as NAME.jsonl or NAME.conll.")],
+    to: Annotated[
+        str | None, Option(metavar="FORMAT", help="jsonl, conll, label-studio or doccano. By default by OUTPUT's name.")
+    ] = None,
     *,
     reading: Reading,
 ) -> None:
-    """Write a data file again as JSON Lines or CoNLL."""
+    """Write a data file again in another format."""
     check_output(output, data=data)
-    output_format(output)
+    to = output_format(output, to)
     documents = read_all([data], reading)
-    lost = write_documents(documents, output, tokenized=reading.tokenized)
+    lost = write_documents(documents, output, to=to, tokenized=reading.tokenized)
     if summary := reading.summary():
         say(f"{data}: {summary}")
     if cut := sum(on_word_boundaries(d.text, d.entities).count(False) for d in documents):
         say(f"Warning: {_NOTES['inside_a_word']}: {cut:,}. Are the offsets right, and the ends exclusive?")
     for reason, count in lost.items():
-        say(f"Warning: CoNLL cannot hold {reason} ({count:,} here). JSON Lines can.")
+        say(f"Warning: {FORMATS[to]} cannot hold {reason} ({count:,} here). JSON Lines can.")
     say(f"Wrote {output}. Documents: {len(documents) - lost.get('documents without a word', 0):,}.")

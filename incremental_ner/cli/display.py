@@ -13,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 from tqdm import tqdm
 
+from incremental_ner.evaluation.evidence import MIN_EVIDENCE, entities_in, told
 from incremental_ner.formats.writing import json_line
 
 _COLOURS = ("cyan", "green", "yellow", "magenta", "blue", "red")
@@ -47,21 +48,24 @@ def show_json(value: Mapping[str, Any]) -> None:
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, numbers: Sequence[str] = ()) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name in header:
-        table.add_column(name, justify="right" if name in numbers else "left", overflow="fold")
+        table.add_column(Text(visible(name)), justify="right" if name in numbers else "left", overflow="fold")
     for row in rows:
         table.add_row(*(Text(visible(str(cell))) for cell in row))
     Console(width=None if sys.stdout.isatty() else 1000).print(table)
 
 
 def show_scores(scores: Mapping[str, Any]) -> None:
-    rows = [
-        [label, *(percent(counts[name]) for name in ("precision", "recall", "f1")), counts["support"]]
-        for label, counts in scores["per_label"].items()
-    ]
-    total = sum(counts["support"] for counts in scores["per_label"].values())
-    means = [[f"({mean})", "", "", percent(scores[f"{mean}_f1"]), total] for mean in ("micro", "macro")]
+    """Too few entities get counts in place of percentages."""
+    rows, total = [], entities_in(scores)
+    for label, own in scores["per_label"].items():
+        precision, recall, entities = percent(own["precision"]), percent(own["recall"]), own["support"]
+        if entities < MIN_EVIDENCE:
+            right, found = round(own["recall"] * entities), own.get("predicted", "?")
+            precision, recall = f"{right} of {found}", f"{right} of {entities}"
+        rows.append([label, precision, recall, told(own["f1"], entities), entities])
+    means = [[f"({mean})", "", "", told(scores[f"{mean}_f1"], total), total] for mean in ("micro", "macro")]
     numbers = ["Precision", "Recall", "F1", "Entities"]
-    show_table(["Type", *numbers], [*rows, *means], numbers=numbers)
+    show_table(["Type", *numbers], [*rows, *means * (len(rows) > 1)], numbers=numbers)
 
 
 def show_entities(text: str, entities: Sequence[Mapping[str, Any]], labels: Sequence[str]) -> None:

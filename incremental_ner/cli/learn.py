@@ -34,7 +34,7 @@ def learn(
     ] = None,
     labels: Annotated[
         str | None,
-        Option(metavar="A,B", help="The types that the data is fully annotated for. By default its new ones."),
+        Option(metavar="A,B", help="The types that the data is complete for. By default its new ones, or else all."),
     ] = None,
     refines: Annotated[
         list[str] | None, Option(metavar="NEW=OLD", help="For a detector: learn a finer type within a known one.")
@@ -43,17 +43,24 @@ def learn(
         Path | None,
         Option(
             metavar="FILE",
-            help="Is scored, and may choose a checkpoint. By default a tenth is held out.",
+            help="Is scored, and may choose a checkpoint. By default a tenth of large data is.",
         ),
     ] = None,
     rehearse: Annotated[
-        Path | None, Option(metavar="FILE", help="Unlabelled text like that in use, which keeps the old types alive.")
+        Path | None,
+        Option(
+            metavar="FILE", help="Unlabelled text like that in use. It keeps old types, and makes new ones precise."
+        ),
     ] = None,
+    negatives: Annotated[
+        bool, Option(help="Learn how rare the new types are, from --rehearse or else from built-in English sentences.")
+    ] = True,
     check: Annotated[
         Path | None, Option(metavar="FILE", help="Unlabelled text on which to compare with the previous step.")
     ] = None,
     max_forgetting: Annotated[
-        float | None, Option(metavar="X", help="Refuse the step if an old type agrees at under 1 - X. Exits with 3.")
+        str | None,
+        Option(metavar="X | A=X,B=Y", help="Refuse the step if an old type agrees at under 1 - X. Exits with 3."),
     ] = None,
     checkpoint_tags: o.CheckpointTags = None,
     tuning: Annotated[
@@ -75,7 +82,8 @@ def learn(
         "dev": None if dev is None else o.read(reading, dev),
         "rehearse": o.read_texts(rehearse, reading),
         "check": o.read_texts(check, reading),
-        "max_forgetting": max_forgetting,
+        "negatives": negatives,
+        "max_forgetting": None if max_forgetting is None else o.by_type(max_forgetting, flag="--max-forgetting"),
         "epochs": epochs,
         "seed": seed,
     }
@@ -90,7 +98,7 @@ def learn(
                 if then != now and then in done.changed:
                     say(f"Its type {then} is now called {now}.")
             if not request.asks_for_a_check:
-                show_step({**done.summary(), "examples": []}, json=json)
+                show_step({**done.summary(), "examples": [], "found": []}, json=json)
                 return
         known, step = history.labels, len(history.steps) + 1
     elif backbone is None:
@@ -143,19 +151,28 @@ def _check_same_model(history: History, folder: Path, *, backbone: str | None, *
 def _say_plan(plan: Plan, *, step: int, apart: bool) -> None:
     """apart: whether the model is a detector, in which a step changes its own types alone."""
     present = Counter(entity.label for document in plan.train for entity in document.entities)
-    taught = {label: count for label, count in present.items() if label in plan.labels or not apart}
+    taught = {label: present[label] for label in {*plan.labels, *(() if apart else present)}}
     kinds = ", ".join(
         f"{label} ({count:,}{'' if label in plan.new_labels else ', known'})" for label, count in sorted(taught.items())
     )
-    scored = "dev" if plan.has_dev else "held out"
-    say(f"Step {step}. Documents: {len(plan.train):,}, and {len(plan.held_out):,} {scored}. Entities: {kinds}.")
+    scored = f", and {len(plan.held_out):,} {'dev' if plan.has_dev else 'held out'}" * bool(plan.held_out)
+    rejected = sum(len(document.rejected) for document in plan.train)
+    spans = f"Entities: {kinds}.{f' Rejected spans: {rejected:,}.' * bool(rejected)}"
+    say(f"Step {step}. Documents: {len(plan.train):,}{scored}. {spans}")
+    if complete := [k for k in plan.known_labels if any(k in (d.annotated_labels or ()) for d in plan.train)]:
+        say(f"Any {' or '.join(complete)} that the data leaves unmarked is learned as a false find.")
     if others := {e.label for document in plan.request.documents for e in document.entities} - set(present):
         say(f"Left out, because --labels does not name them: {', '.join(sorted(others))}.")
     if untouched := sorted(present.keys() - taught.keys()):
         say(f"These known types stay as they are: {', '.join(untouched)}. To teach them too, name them in --labels.")
-    if plan.rehearsed and apart and plan.labels == plan.new_labels:
-        say("Nothing is rehearsed, because a detector's old types cannot change.")
-    elif plan.rehearsed:
-        say(f"Rehearsing {len(plan.rehearsed):,} of {len(plan.request.rehearse or ()):,} distinct texts.")
+    text = plan.unlabelled
+    if text.rehearsed and not apart:
+        say(f"Rehearsing {len(text.rehearsed):,} of {len(plan.request.rehearse or ()):,} distinct texts.")
+    if text.background and plan.new_labels:
+        sources = {"texts of --rehearse": len(text.background) - text.built_in, "built-in sentences": text.built_in}
+        parts = (f"{count:,} {name}" for name, count in sources.items() if count)
+        say(f"Learning how rare the new types are from {' and '.join(parts)}.")
+    elif plan.new_labels and plan.request.negatives and not plan.request.refines:
+        say("The built-in sentences are English. For fewer false finds, give --rehearse some ordinary text.")
     if plan.request.check:
         say(f"Checking on {len(plan.checked):,} texts. Repeats, and any that are trained on, are left out.")

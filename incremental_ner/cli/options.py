@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 import incremental_ner
 from incremental_ner.core import DataError, Document, ModelError, SettingsError
+from incremental_ner.core.settings import ByType
 from incremental_ner.formats import read_all
 from incremental_ner.formats.detection import READER_OF_FORMAT
 from incremental_ner.formats.reading import Reading
@@ -30,7 +31,9 @@ CheckpointTags = Annotated[
 ]
 Data = Annotated[Path, Argument(metavar="DATA", help="A file, or a folder of files.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, with scores from 0 to 1.")]
-MinScore = Annotated[float, Option(metavar="X", help="Leave out entities with a lower score, from 0 to 1.")]
+MinScore = Annotated[
+    str, Option(metavar="X | A=X,B=Y", help="Leave out entities with a lower score, from 0 to 1; or by type.")
+]
 KeepOverlaps = Annotated[
     bool, Option("--keep-overlaps", help="For a detector: every type's own entities, even where they overlap.")
 ]
@@ -119,6 +122,17 @@ def pairs(texts: list[str] | None, *, flag: str, example: str) -> dict[str, str]
         if not left or not right or found.setdefault(left, right) != right:
             raise SettingsError(f"{flag} has {pair!r}. Name each type once, as in {example}.")
     return found
+
+
+def by_type(text: str, *, flag: str) -> ByType:
+    """From a flag that takes a number, or one for each of some types."""
+    example = "0.5, or PER=0.5,LOC=0.1"
+    try:
+        if "=" not in text:
+            return float(text)
+        return {label: float(value) for label, value in pairs([text], flag=flag, example=example).items()}
+    except ValueError:
+        raise SettingsError(f"{flag} is {text!r}. Write it as {example}, with each type once.") from None
 
 
 def read(reading: Reading, *paths: Path) -> list[Document]:

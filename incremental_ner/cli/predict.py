@@ -30,7 +30,7 @@ def predict(
         Argument(metavar="[FILE | -]", help="A text a line, JSON Lines, or any data file. By default standard input."),
     ] = None,
     text: Annotated[str | None, Option(help="Tag this text, instead of a file.")] = None,
-    min_score: o.MinScore = 0.0,
+    min_score: o.MinScore = "0",
     keep_overlaps: o.KeepOverlaps = False,
     output: Annotated[Path | None, Option(metavar="FILE", help="Write JSON Lines here, whole or not at all.")] = None,
     device: o.Device = None,
@@ -39,7 +39,7 @@ def predict(
     reading: Reading,
 ) -> None:
     """Find entities. A terminal shows them highlighted; anything else gets JSON Lines."""
-    check_min_score(min_score)
+    check_min_score(least := o.by_type(min_score, flag="--min-score"))
     reading = replace(reading, map=None)  # It renames labels, and none are read.
     if text is not None and file is not None:
         raise SettingsError("There is both a FILE and --text. Give one of them.")
@@ -54,14 +54,14 @@ def predict(
     characters = None
     if data is not None:
         records, characters = texts_in(data, reading), _checked_size(data, reading)
-    model.labels()
+    check_min_score(least, model.labels())
     from .processes import Processes, tag_records
 
     processes = Processes.launched(process_count(), device)
     ner = model.open(processes.device, dtype)
     highlighted, first = output is None and sys.stdout.isatty(), processes.index == 0
     typed = data == STANDARD_INPUT and sys.stdin.isatty()
-    settings = {"min_score": min_score, "keep_overlaps": keep_overlaps}
+    settings = {"min_score": least, "keep_overlaps": keep_overlaps}
     if typed:
         say("Type a text on each line, and Ctrl-D to end.")
     with (

@@ -3,17 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from incremental_ner.evaluation.retention import MIN_EVIDENCE
-from incremental_ner.learning.plan import MIN_DOCUMENTS_TO_HOLD_OUT
+from incremental_ner.evaluation.evidence import MIN_EVIDENCE, SOURCES, TOO_FEW, scored_on, told
 
 from .display import percent, say, show, show_entities, show_json, show_scores, show_table
-
-_SOURCES = {
-    "check": "texts of --check",
-    "rehearsal": "held-out rehearsal texts",
-    "dev": "dev documents",
-    "held-out": "held-out documents of this step",
-}
 
 
 def show_step(result: Mapping[str, Any], *, json: bool) -> None:
@@ -21,12 +13,12 @@ def show_step(result: Mapping[str, Any], *, json: bool) -> None:
         show_json(result)
         return
     show(f"Step {result['step']} ({result['id']}) learned {', '.join(result['labels'])}.")
-    if result["scores"] is None:
-        show(f"There is no score: under {MIN_DOCUMENTS_TO_HOLD_OUT} documents, none is held out. --dev gives one.")
-    else:
-        show_scores(result["scores"])
-        if missed := [label for label, s in result["scores"]["per_label"].items() if s["support"] and not s["f1"]]:
-            say(f"Warning: no held-out entity of {', '.join(missed)} was found. Try more examples, or more --epochs.")
+    if (corrections := result["corrections"]) is not None:
+        right, made = corrections["right"], corrections["made"]
+        show(f"{right:,} of {made:,} corrections now come out right." if made else "The data corrects nothing.")
+    _show_scores(result)
+    if result["finds"]:
+        _show_finds(result["finds"], result["found"])
     if check := result["check"]:
         _show_check(check)
         for example in result["examples"]:
@@ -36,22 +28,45 @@ def show_step(result: Mapping[str, Any], *, json: bool) -> None:
                 show_entities(example["text"], example[moment], [*check["old"], *check["firings"]])
 
 
+def _show_scores(result: Mapping[str, Any]) -> None:
+    if (scores := result["scores"]) is None:
+        show(f"No score: every example was learned, as a tenth would be {TOO_FEW}. --dev gives one.")
+        return
+    show(f"Scores on {scored_on(result)}:")
+    show_scores(scores)
+    if scores.get("source") == "held-out":
+        show("Where a type is rarer than in those, its precision is lower.")
+    if missed := [label for label, s in scores["per_label"].items() if s["support"] and not s["f1"]]:
+        say(f"Warning: no entity of {', '.join(missed)} was found there. Try more examples, or more --epochs.")
+
+
+def _show_finds(finds: Mapping[str, Any], examples: Any) -> None:
+    show("")
+    show(f"New types, in {finds['texts']:,} {SOURCES[finds['source']]}:")
+    rows = [[label, count, f"{1000 * count / finds['texts']:,.0f}"] for label, count in finds["counts"].items()]
+    show_table(["New type", "Found", "Per 1,000 texts"], rows, numbers=["Found", "Per 1,000 texts"])
+    for example in examples:
+        show_entities(example["text"], example["entities"], list(finds["counts"]))
+
+
 def _show_check(check: Mapping[str, Any]) -> None:
     show("")
-    show(f"Old types, against the previous step, on {check['texts']:,} {_SOURCES[check['source']]}:")
-    rows = [
-        [label, percent(facts["agreement"]) or "no evidence", facts["mentions"], _counts(facts["taken_by"])]
-        for label, facts in check["old"].items()
-    ]
-    show_table(["Old type", "Agreement", "Mentions", "Taken by"], rows, numbers=["Agreement", "Mentions"])
-    if check["firings"]:
-        show(f"New types found there: {_counts(check['firings'])}.")
-    if any(facts["agreement"] is None for facts in check["old"].values()):
-        show(f"Under {MIN_EVIDENCE} mentions cannot show whether a type was kept. Give --check more unlabelled text.")
+    if not check["texts"]:
+        show("The old types were not checked. Give --check some unlabelled text.")
+    else:
+        show(f"Old types, against the previous step, on {check['texts']:,} {SOURCES[check['source']]}:")
+        rows = [
+            [label, percent(facts["agreement"]) or TOO_FEW, facts["mentions"], _counts(facts["taken_by"])]
+            for label, facts in check["old"].items()
+        ]
+        show_table(["Old type", "Agreement", "Mentions", "Taken by"], rows, numbers=["Agreement", "Mentions"])
+        if any(facts["agreement"] is None for facts in check["old"].values()):
+            show(f"Under {MIN_EVIDENCE} mentions cannot show whether a type was kept. Give --check more text.")
     if check["true_f1"]:
         numbers = ["F1 before", "F1 after", "Entities in dev"]
         rows = [
-            [label, percent(f["before"]), percent(f["after"]), f["support"]] for label, f in check["true_f1"].items()
+            [label, *(told(f[moment], f["support"]) for moment in ("before", "after")), f["support"]]
+            for label, f in check["true_f1"].items()
         ]
         show("")
         show_table(["Old type", *numbers], rows, numbers=numbers)

@@ -5,12 +5,13 @@ from typing import Annotated, Any
 
 from typer import Argument
 
+from incremental_ner.evaluation.evidence import entities_in, scored_on, told
 from incremental_ner.evaluation.retention import why_refused
 from incremental_ner.storage import timeline
 from incremental_ner.storage.history import described
 
 from . import options as o
-from .display import percent, say, show, show_json, show_table
+from .display import say, show, show_json, show_table
 
 
 def history(model: o.Model, json: o.Json = False, revision: o.Revision = None) -> None:
@@ -43,11 +44,14 @@ def _show_history(facts: Mapping[str, Any], *, json: bool) -> None:
 
 def _show_steps(steps: Sequence[Mapping[str, Any]]) -> None:
     def row(step: Mapping[str, Any]) -> list[Any]:
-        documents, f1 = step["training"].get("train_documents", ""), step["scores"] and step["scores"]["micro_f1"]
-        return [step["step"], step["id"], (step["date"] or "")[:10], documents, percent(f1), described(step)]
+        documents, scores = step["training"].get("train_documents", ""), step["scores"]
+        f1 = [told(scores["micro_f1"], entities_in(scores)), entities_in(scores)] if scores else ["", ""]
+        return [step["step"], step["id"], (step["date"] or "")[:10], documents, *f1, described(step)]
 
-    header = ["Step", "Id", "Date", "Documents", "F1", "Types"]
-    show_table(header, map(row, steps), numbers=["Step", "Documents", "F1"])
+    header = ["Step", "Id", "Date", "Documents", "F1", "Entities", "Types"]
+    show_table(header, map(row, steps), numbers=["Step", "Documents", "F1", "Entities"])
     for step in steps:
+        if step["scores"]:
+            show(f"Step {step['step']} was scored on {scored_on(step)}.")
         if (check := step["check"]) and check["refused"]:
             show(f"The gate refused {step['id']}: {why_refused(check['old'], check['max_forgetting'])}.")

@@ -14,7 +14,8 @@ from .limits import check_length
 class Entity:
     """A typed stretch of text. Offsets count code points, and `end` is exclusive.
 
-    `score` is None on a gold entity. `fragments` is empty unless the entity is discontinuous.
+    `score` is None on a gold entity. `fragments` is empty unless the entity is discontinuous. One that is
+    `suggested` is a question to a person, and is neither learned nor scored.
     """
 
     start: int
@@ -23,6 +24,7 @@ class Entity:
     text: str = ""
     score: float | None = None
     fragments: tuple[tuple[int, int], ...] = ()
+    suggested: bool = False
 
     @property
     def pieces(self) -> tuple[tuple[int, int], ...]:
@@ -44,6 +46,8 @@ class Entity:
             record["score"] = self.score
         if self.fragments:
             record["fragments"] = [list(fragment) for fragment in self.fragments]
+        if self.suggested:
+            record["suggested"] = True
         return record
 
 
@@ -52,7 +56,7 @@ class Document:
     """A text and its entities, which are checked, trimmed of edge spaces, given their text and sorted.
 
     `annotated_labels` are the types for which "no entity here" is a fact; any other type is unknown, not absent.
-    None leaves that to the call that takes the document.
+    None leaves that to the call that takes the document. `rejected` are spans that are known not to be of their label.
 
     >>> Document("Ida took ibuprofen.", [Entity(9, 18, "drug")], annotated_labels=["drug"])
     """
@@ -61,13 +65,18 @@ class Document:
     entities: Sequence[Entity] = ()
     annotated_labels: Collection[str] | None = None
     id: str | None = None
+    rejected: Sequence[Entity] = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):
             raise DataError(f"the text must be a string, not {type(self.text).__name__}.")
         check_length(self.text)
-        entities = dict.fromkeys(_checked(entity, self.text) for entity in self.entities)
-        object.__setattr__(self, "entities", tuple(sorted(entities, key=lambda e: (e.start, e.end, e.label))))
+        for name in ("entities", "rejected"):
+            entities = dict.fromkeys(_checked(entity, self.text) for entity in getattr(self, name))
+            object.__setattr__(self, name, tuple(sorted(entities, key=lambda e: (e.start, e.end, e.label))))
+        if self.rejected and (both := {e.key for e in self.rejected} & {e.key for e in self.entities}):
+            start, end, label, _ = min(both)
+            raise DataError(f"the span [{start}, {end}] is both marked and rejected as {label}. Remove one of them.")
         if self.annotated_labels is not None:
             if isinstance(self.annotated_labels, str) or not all(isinstance(x, str) for x in self.annotated_labels):
                 raise DataError(f"annotated_labels must be a list of type names, not {self.annotated_labels!r}.")
@@ -75,10 +84,13 @@ class Document:
 
     def restricted_to(self, labels: Collection[str]) -> "Document":
         """This document as if it had been annotated for `labels` and nothing else."""
-        return replace(self, entities=[e for e in self.entities if e.label in labels], annotated_labels=labels)
+        entities, rejected = ([e for e in own if e.label in labels] for own in (self.entities, self.rejected))
+        return replace(self, entities=entities, rejected=rejected, annotated_labels=labels)
 
     def to_dict(self) -> dict[str, Any]:
         record: dict[str, Any] = {"id": self.id, "text": self.text, "entities": [e.to_dict() for e in self.entities]}
+        if self.rejected:
+            record["rejected"] = [entity.to_dict() for entity in self.rejected]
         if self.annotated_labels is not None:
             record["annotated_labels"] = sorted(self.annotated_labels)
         return record
@@ -87,6 +99,16 @@ class Document:
 def labels_in(documents: Iterable[Document]) -> list[str]:
     """The types that have an entity in `documents`, in alphabetical order."""
     return sorted({entity.label for document in documents for entity in document.entities})
+
+
+def check_answered(documents: Iterable[Document]) -> None:
+    for number, document in enumerate(documents):
+        if any(entity.suggested for entity in document.entities):
+            raise DataError(
+                f"Document {document.id or number} has suggestions, which are not labels until somebody has answered "
+                "them. Go through them with `incremental-ner review`, or correct them in Label Studio or doccano and "
+                'give its export. In a file that you have corrected yourself, remove each "suggested".'
+            )
 
 
 def _checked(entity: Entity, text: str) -> Entity:
@@ -117,7 +139,7 @@ def _checked(entity: Entity, text: str) -> Entity:
     if not pieces:
         raise DataError(f"{place} covers only white space. Remove it or correct its offsets.")
     found, fragments = " ".join(text[start:end] for start, end in pieces), tuple(pieces) if len(pieces) > 1 else ()
-    return Entity(pieces[0][0], pieces[-1][1], entity.label.strip(), found, entity.score, fragments)
+    return Entity(pieces[0][0], pieces[-1][1], entity.label.strip(), found, entity.score, fragments, entity.suggested)
 
 
 def _trimmed(text: str, start: int, end: int) -> tuple[int, int]:

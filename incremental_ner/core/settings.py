@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import field
 from numbers import Integral, Real
 from types import UnionType
@@ -10,6 +10,9 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from .errors import SettingsError
 
+STATE_MEMORY = 2000.0
+ByType = float | Mapping[str, float]
+"""One value for all types, or one for each of some."""
 _KINDS: dict[Any, type] = {bool: bool, int: Integral, float: Real, str: str, type(None): type(None)}
 
 
@@ -44,14 +47,22 @@ def check_seed(seed: int) -> None:
         raise SettingsError(f"seed is {seed!r}, but must be a whole number from 0 to {2**32 - 1}.")
 
 
-def check_min_score(min_score: float) -> None:
-    if not isinstance(min_score, Real) or not 0 <= min_score <= 1:
-        raise SettingsError(f"The least score to keep is {min_score!r}, but min_score runs from 0 to 1.")
+def check_min_score(min_score: ByType, labels: Collection[str] | None = None) -> None:
+    _check_by_type("min_score", min_score, labels, "runs from 0 to 1")
 
 
-def check_max_forgetting(max_forgetting: float | None) -> None:
-    if max_forgetting is not None and not (isinstance(max_forgetting, Real) and 0 <= max_forgetting <= 1):
-        raise SettingsError(f"max_forgetting is {max_forgetting!r}, but is a share from 0 to 1: 0.05 allows 5 points.")
+def check_max_forgetting(max_forgetting: ByType | None, labels: Collection[str] | None = None) -> None:
+    if max_forgetting is not None:
+        _check_by_type("max_forgetting", max_forgetting, labels, "is a share from 0 to 1: 0.05 allows 5 points")
+
+
+def _check_by_type(name: str, given: ByType, labels: Collection[str] | None, rule: str) -> None:
+    for value in given.values() if isinstance(given, Mapping) else [given]:
+        if not isinstance(value, Real) or not 0 <= value <= 1:
+            raise SettingsError(f"{name} is {given!r}, but {rule}.")
+    for label in given if isinstance(given, Mapping) and labels is not None else ():
+        if label not in (labels or ()):
+            raise SettingsError(f"{name} names {label!r}, but the model's types are {list(labels or ())}.")
 
 
 def process_count() -> int:

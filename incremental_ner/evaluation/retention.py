@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from incremental_ner.core import Document, Entity
+from incremental_ner.core.settings import ByType
 
+from .evidence import MIN_EVIDENCE
 from .scoring import Counts, score_documents, score_entities
 
-MIN_EVIDENCE = 30
 LOW_AGREEMENT = 0.9
 CONTEXT = 80
 
@@ -81,18 +82,19 @@ def true_scores(
     }
 
 
-def gate_failures(old: Mapping[str, Mapping[str, Any]], max_forgetting: float) -> dict[str, str]:
-    """The types that a gate refuses, and why. `old` is that of `compare_steps`."""
+def gate_failures(old: Mapping[str, Mapping[str, Any]], max_forgetting: ByType) -> dict[str, str]:
+    """The types that a gate refuses, of those that it covers, and why. `old` is that of `compare_steps`."""
     failures = {}
-    for label, facts in old.items():
-        if facts["agreement"] is None:
+    limits = max_forgetting if isinstance(max_forgetting, Mapping) else dict.fromkeys(old, max_forgetting)
+    for label, limit in limits.items():
+        if (facts := old[label])["agreement"] is None:
             failures[label] = f"has no evidence ({facts['mentions']} of the {MIN_EVIDENCE} mentions needed)"
-        elif round(facts["agreement"] + max_forgetting, 12) < 1:
-            failures[label] = f"agrees at {facts['agreement']:.1%}, under {1 - max_forgetting:.1%}"
+        elif round(facts["agreement"] + limit, 12) < 1:
+            failures[label] = f"agrees at {facts['agreement']:.1%}, under {1 - limit:.1%}"
     return failures
 
 
-def why_refused(old: Mapping[str, Mapping[str, Any]], max_forgetting: float) -> str:
+def why_refused(old: Mapping[str, Mapping[str, Any]], max_forgetting: ByType) -> str:
     """Empty if the gate opens."""
     return "; ".join(f"{label} {why}" for label, why in gate_failures(old, max_forgetting).items())
 
@@ -116,12 +118,19 @@ def changes(texts: Sequence[str], before: Predictions, after: Predictions, label
         differing = {e.key for e in earlier if e.label in labels} ^ {e.key for e in later if e.label in labels}
         if differing:
             start, end, *_ = min(differing)
-            start, end = max(start - CONTEXT, 0), end + CONTEXT
+            start, end = excerpt(text, start, end)
             for entity in sorted([*earlier, *later], key=lambda entity: -entity.start):
                 start = entity.start if entity.start < start < entity.end else start
             for entity in sorted([*earlier, *later], key=lambda entity: entity.end):
                 end = entity.end if entity.start < end < entity.end else end
             yield Change(text[start:end], _within(earlier, start, end), _within(later, start, end))
+
+
+def excerpt(text: str, start: int, end: int, *, context: int = CONTEXT) -> tuple[int, int]:
+    """The offsets of a span with its surroundings, which end at spaces where the text has any."""
+    first, last = max(start - context, 0), end + context
+    first = max(first, text.find(" ", first, start) + 1) if first else 0
+    return first, len(text) if last >= len(text) else space if (space := text.rfind(" ", end, last)) >= 0 else last
 
 
 def _within(entities: Sequence[Entity], start: int, end: int) -> list[Entity]:

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
 
-from incremental_ner.core import DataError, Document, Entity, option
+from incremental_ner.core import DataError, Document, Entity, check_answered, option
 
 
 @dataclass(frozen=True)
@@ -33,15 +33,20 @@ class Counts:
         return 2 * self.correct / (self.predicted + self.support) if self.correct else 0.0
 
     def to_dict(self) -> dict[str, float]:
-        return {"precision": self.precision, "recall": self.recall, "f1": self.f1, "support": self.support}
+        scores = {"precision": self.precision, "recall": self.recall, "f1": self.f1}
+        return {**scores, "support": self.support, "predicted": self.predicted}
 
 
 @dataclass(frozen=True)
 class Scores:
-    """Scores from 0 to 1. `unscored_labels` are types that only the model, or only the data, has."""
+    """Scores from 0 to 1. `unscored_labels` are types that only the model, or only the data, has.
+
+    errors: each mistake, if `evaluate` was asked for them.
+    """
 
     per_label: Mapping[str, Counts]
     unscored_labels: tuple[str, ...] = ()
+    errors: Sequence[Any] = field(default=(), repr=False, compare=False)
 
     @property
     def total(self) -> Counts:
@@ -102,21 +107,33 @@ def score_documents(
     Where it is not annotated for a finer type, an entity of that type counts as one of the type's `parents`.
     """
 
-    def as_annotated(entity: Entity, known: Collection[str]) -> Entity:
-        while parents and entity.label not in known and entity.label in parents:
+    present = {entity.label for document in documents for entity in document.entities}
+    annotated = annotated_for(documents)
+    in_data = set[str]().union(*annotated)
+    pairs = zip(documents, annotated, predictions, strict=True)
+    comparable = [comparable_entities(*each, parents or {}) for each in pairs]
+    scored = [label for label in labels if label in in_data]
+    scores = score_entities((gold for gold, _ in comparable), (found for _, found in comparable), scored)
+    return Scores(scores.per_label, tuple(sorted((in_data | present | set(labels)) - set(scores.per_label))))
+
+
+def annotated_for(documents: Sequence[Document]) -> list[Collection[str]]:
+    present = {entity.label for document in documents for entity in document.entities}
+    return [present if d.annotated_labels is None else d.annotated_labels for d in documents]
+
+
+def comparable_entities(
+    document: Document, annotated: Collection[str], found: Iterable[Entity], parents: Mapping[str, str]
+) -> tuple[list[Entity], list[Entity]]:
+    """The gold and the found entities of the `annotated` types."""
+
+    def coarse(entity: Entity) -> Entity:
+        while entity.label not in annotated and entity.label in parents:
             entity = replace(entity, label=parents[entity.label])
         return entity
 
-    present = {entity.label for document in documents for entity in document.entities}
-    annotated = [present if d.annotated_labels is None else d.annotated_labels for d in documents]
-    in_data = set[str]().union(*annotated)
-    predictions = ([as_annotated(e, known) for e in found] for found, known in zip(predictions, annotated, strict=True))
-    scores = score_entities(
-        ([e for e in d.entities if e.label in known] for d, known in zip(documents, annotated, strict=True)),
-        ([e for e in found if e.label in known] for found, known in zip(predictions, annotated, strict=True)),
-        [label for label in labels if label in in_data],
-    )
-    return Scores(scores.per_label, tuple(sorted((in_data | present | set(labels)) - set(scores.per_label))))
+    gold, own = ([e for e in entities if e.label in annotated] for entities in (document.entities, map(coarse, found)))
+    return gold, own
 
 
 def why_unscored(scores: Scores, known: Sequence[str]) -> list[str]:
@@ -129,6 +146,7 @@ def why_unscored(scores: Scores, known: Sequence[str]) -> list[str]:
 
 
 def check_scorable(documents: Sequence[Document], labels: Sequence[str]) -> None:
+    check_answered(documents)
     scores = score_documents(documents, ([] for _ in documents), labels)
     if not scores.per_label:
         others = [label for label in scores.unscored_labels if label not in labels]

@@ -62,7 +62,7 @@ def read_all(paths: Sequence[Path], reading: Reading) -> list[Document]:
         for source in sources_in(path, reading):
             reader = reader_for(source)
             found += answers_in(source, READERS[reader](source), container=reader)
-        if all(answer.rejects for answer in found):
+        if not found:
             raise DataError(f"{path} holds no documents. {reading.summary() or ''}".strip())
         answers += found
     return joined(answers, reading)

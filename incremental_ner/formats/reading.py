@@ -49,15 +49,18 @@ class Reading:
         self.tokenized &= tokenized
         if self.unlabelled:
             return document.restricted_to(())
-        labels, names = {entity.label for entity in document.entities}, self._renamed
+        labels, names = {entity.label for entity in (*document.entities, *document.rejected)}, self._renamed
         for label in sorted(labels - names.keys()):
             check_type(label)
         if not names:
             return document
         self._unmet -= labels
         entities = [replace(e, label=new) for e in document.entities if (new := names.get(e.label, e.label))]
+        rejected = [replace(e, label=new) for e in document.rejected if (new := names.get(e.label, e.label))]
+        marked = {entity.key for entity in entities}
+        rejected = [entity for entity in rejected if entity.key not in marked]  # Two types may have become one.
         known = document.annotated_labels and {names.get(label, label) for label in document.annotated_labels} - {""}
-        return replace(document, entities=entities, annotated_labels=known)
+        return replace(document, entities=entities, rejected=rejected, annotated_labels=known)
 
     def tag_name(self, tag: Any) -> str:
         """A tag or a type that may be a number."""

@@ -32,6 +32,8 @@ def summarise(path: Path, reading: Reading) -> dict[str, Any]:
         "labels": {label: mentions[label].total() for label in sorted(mentions)},
         "skipped": dict(reading.skipped),
         "first_fault": reading.first_fault,
+        "rejected": sum(len(document.rejected) for document in documents),
+        "suggested": sum(entity.suggested for document in documents for entity in document.entities),
         "nested": sum(1 for document in documents for _ in inner_entities(document)),
         "discontinuous": sum(bool(entity.fragments) for document in documents for entity in document.entities),
         "inside_a_word": sum(on_word_boundaries(d.text, d.entities).count(False) for d in documents),

@@ -17,7 +17,7 @@ from .records.answers import as_record
 from .records.json_values import json_values
 from .records.label_studio import is_task, text_of_task
 from .records.shapes import text_in
-from .records.values import are_predictions
+from .records.values import are_predictions, are_suggestions
 from .source import Source
 
 Record = dict[str, Any]
@@ -51,7 +51,9 @@ def _texts(source: Source) -> Iterator[tuple[Record, str]]:
             else:
                 text = (found := text_in(record, wanted)).text
                 record |= {"text_field": found.field} if record.get("text", text) != text else {}
-            if "entities" in record and not predicted:  # They are a person's, and ours take their place.
+            if (
+                "entities" in record and not predicted and not are_suggestions(record["entities"])
+            ):  # They are a person's, and ours take their place.
                 record.setdefault("input_entities", record["entities"])
             yield record, text
 

@@ -1,4 +1,4 @@
-"""Documents as JSON Lines or as CoNLL."""
+"""Documents as JSON Lines, as CoNLL, or for an annotation tool."""
 
 import json
 import re
@@ -8,35 +8,55 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from incremental_ner.core import DataError, Document, Entity
+from incremental_ner.core import DataError, Document, Entity, SettingsError, check_answered
 from incremental_ner.core.files import whole_file
 from incremental_ner.text.words import split_words
 
-_SUFFIXES = {"jsonl": (".jsonl", ".ndjson", ".json"), "conll": (".conll", ".txt", ".tsv", ".iob", ".iob2", ".bio")}
+from .imports import doccano_record, label_studio_task
+
+FORMATS = {"jsonl": "JSON Lines", "conll": "CoNLL", "label-studio": "Label Studio", "doccano": "doccano"}
+_JSON, _CONLL = (".jsonl", ".ndjson", ".json"), (".conll", ".txt", ".tsv", ".iob", ".iob2", ".bio")
+_SUFFIXES = {"jsonl": _JSON, "conll": _CONLL, "label-studio": (".json",), "doccano": _JSON}
 _CONTROLS = re.compile("[\x7f-\x9f\u2028\u2029]")
 
 
-def write_documents(documents: Iterable[Document], path: str | Path, *, tokenized: bool = False) -> dict[str, int]:
-    """Write JSON Lines (.jsonl) or CoNLL (.conll), and return what CoNLL could not hold, as reason to count.
+def write_documents(
+    documents: Iterable[Document], path: str | Path, *, to: str | None = None, tokenized: bool = False
+) -> dict[str, int]:
+    """Write a file, and return what its format could not hold, as reason to count.
 
+    to: jsonl, conll, label-studio or doccano. By default one of the first two, by the file's name.
     tokenized: the texts are words with spaces between them, so CoNLL need not cut off punctuation.
 
     >>> write_documents(read_documents("examples/data/drugs.jsonl"), "drugs.conll")
     """
-    format, lost = output_format(Path(path)), Counter[str]()
+    format, lost = output_format(Path(path), to), Counter[str]()
     with whole_file(Path(path)) as file:
-        for document in documents:
-            file.writelines(
-                [json_line(document.to_dict())] if format == "jsonl" else _conll_lines(document, lost, tokenized)
-            )
+        file.write("[\n" * (format == "label-studio"))
+        for number, document in enumerate(documents):
+            lost.update(["rejected spans"] * len(document.rejected) * (format != "jsonl"))
+            if format == "conll":
+                check_answered([document])
+                file.writelines(_conll_lines(document, lost, tokenized))
+            elif format == "label-studio":
+                file.write("," * bool(number) + json_line(label_studio_task(document, lost)))
+            else:
+                file.write(json_line(doccano_record(document, lost) if format == "doccano" else document.to_dict()))
+        file.write("]\n" * (format == "label-studio"))
     return dict(lost)
 
 
-def output_format(path: Path) -> str:
-    for format, suffixes in _SUFFIXES.items():
-        if path.suffix.lower() in suffixes:
+def output_format(path: Path, to: str | None = None) -> str:
+    """A file whose name promised another format would not be read again."""
+    if to is None:
+        if format := next((name for name, suffixes in _SUFFIXES.items() if path.suffix.lower() in suffixes), None):
             return format
-    raise DataError(f"{path} does not say which format to write. End its name in .jsonl or .conll.")
+        raise DataError(f"{path} does not say which format to write. End its name in .jsonl or .conll.")
+    if (format := re.sub("[ _]", "-", to.lower())) not in FORMATS:
+        raise SettingsError(f"There is no output format called {to!r}. Choose from {', '.join(FORMATS)}.")
+    if path.suffix and path.suffix.lower() not in _SUFFIXES[format]:
+        raise SettingsError(f"{path} is for {FORMATS[format]}, so end its name in {_SUFFIXES[format][0]}.")
+    return format
 
 
 def json_line(record: Mapping[str, Any]) -> str:

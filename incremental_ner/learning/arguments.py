@@ -9,7 +9,7 @@ import torch
 from transformers import Seq2SeqTrainingArguments
 
 from incremental_ner.core import SettingsError
-from incremental_ner.core.settings import check_seed, check_types, setting
+from incremental_ner.core.settings import STATE_MEMORY, check_seed, check_types, setting
 from incremental_ner.methods.base import Method
 from incremental_ner.methods.capabilities import Calibrating
 
@@ -48,7 +48,7 @@ class IncrementalTrainingArguments(Seq2SeqTrainingArguments):
     constrained_loss: bool = setting(True, "Take the softmax over well-formed symbols only, as decoding does.")
     fit_windows: bool = setting(False, "Read text in pieces as long as the training texts. Not the trainer alone.")
     fit_epochs: bool = setting(False, "More epochs for little data, and fewer for much. Not the trainer alone.")
-    state_memory: float = setting(2000.0, "The most megabytes of the encoder's states that a detector holds at once.")
+    state_memory: float = setting(STATE_MEMORY, "The most megabytes of the encoder's states that a detector holds.")
 
     def __post_init__(self) -> None:
         check_types(self, [*IncrementalTrainingArguments.__annotations__, *_POSITIVE])

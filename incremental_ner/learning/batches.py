@@ -16,8 +16,8 @@ class LikeLengthSampler(Sampler[int]):
 
     lengths: each example's source and target length.
     epoch: gives the current epoch. With the seed it fixes the order, for every process and for a resumed run.
-    rehearsed: the examples that take turns. An epoch has at most as many of them as of the others, so rehearsal at
-        most doubles a step's updates, however few its own examples.
+    rehearsed, background: examples that take turns. An epoch has at most as many of each as of the step's own, so
+        each adds at most as many updates again.
     """
 
     def __init__(
@@ -28,18 +28,19 @@ class LikeLengthSampler(Sampler[int]):
         seed: int,
         epoch: Callable[[], int],
         rehearsed: Collection[int] = (),
+        background: Collection[int] = (),
     ) -> None:
         self._lengths, self._batch_size, self._seed, self._epoch = lengths, batch_size, seed, epoch
-        self._own = sorted(set(range(len(lengths))) - set(rehearsed))
-        self._rehearsed = random.Random(seed).sample(sorted(rehearsed), len(rehearsed))
+        self._own = sorted(set(range(len(lengths))) - {*rehearsed, *background})
+        self._pools = [random.Random(seed).sample(sorted(pool), len(pool)) for pool in (rehearsed, background)]
 
     def __len__(self) -> int:
-        return len(self._own) + min(len(self._own), len(self._rehearsed))
+        return len(self._own) + sum(min(len(self._own), len(pool)) for pool in self._pools)
 
     def __iter__(self) -> Iterator[int]:
         chance, size = random.Random(f"{self._seed} {self._epoch()}"), self._batch_size
-        turn = len(self) - len(self._own)
-        due = [self._rehearsed[(self._epoch() * turn + n) % len(self._rehearsed)] for n in range(turn)]
+        turns = [(pool, min(len(self._own), len(pool))) for pool in self._pools]
+        due = [pool[(self._epoch() * turn + n) % len(pool)] for pool, turn in turns for n in range(turn)]
         order = chance.sample([*self._own, *due], len(self))
         # The short batch is drawn first and comes last, because the loader cuts after every `size` examples.
         short, order = order[: len(self) % size], order[len(self) % size :]

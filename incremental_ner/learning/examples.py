@@ -1,5 +1,6 @@
 """A step's documents as training examples: where the teacher runs, once."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -27,6 +28,7 @@ class Example:
     target: Target
     soft_labels: Mapping[int, Distribution]
     rehearsed: bool = False
+    background: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class DataReport:
     thresholds: dict[str, float]
     rehearsed_texts: int
     made_up_texts: int
+    background_texts: int
 
 
 def make_examples(
@@ -48,10 +51,12 @@ def make_examples(
     teacher: Method | None,
     arguments: IncrementalTrainingArguments,
     rehearsal: Sequence[str] = (),
+    background: Sequence[str] = (),
 ) -> tuple[list[Example], DataReport]:
     """Encode the documents, with the teacher's entities where the annotation leaves its types unknown.
 
-    The `rehearsal` texts are annotated for nothing, so only the teacher speaks of them.
+    The `rehearsal` texts are annotated for nothing, so only the teacher speaks of them. The `background` is
+    encoded as if it had none of the new types, and the loss spares what contradicts that.
     """
     if unknown := sorted({e.label for d in documents for e in d.entities} - set(student.labels)):
         raise DataError(f"The training data has the types {unknown}, but the model has only {list(student.labels)}.")
@@ -64,6 +69,9 @@ def make_examples(
         raise DataError("The training data has no text.")
     allow_overlaps(student, teacher, documents, data)
     samples = [*data, *negative_copies(data, share=arguments.negative_copies, seed=seed)]
+    turns = len(samples) * math.ceil(arguments.num_train_epochs)
+    background = background[: turns if arguments.max_steps <= 0 else arguments.max_steps * arguments.train_batch_size]
+    samples += [replace(s, origin="background") for s in samples_of([*map(Document, background)], student, annotated)]
 
     progress = None if arguments.disable_tqdm or arguments.process_index else "Finding the old types"
     size, processes = arguments.per_device_eval_batch_size, arguments.distributed_state
@@ -100,10 +108,12 @@ def make_examples(
         thresholds=thresholds,
         rehearsed_texts=len(rehearsal),
         made_up_texts=len({sample.window.document for sample in made_up}),
+        background_texts=len(background),
     )
     if report.gold_entities and report.lost_entities == report.gold_entities:
         raise nothing_to_learn(documents)
-    return [Example(target, each, sample.rehearsed) for (sample, target), each in zip(pairs, soft, strict=True)], report
+    every = zip(pairs, soft, strict=True)
+    return [Example(target, own, s.rehearsed, s.origin == "background") for (s, target), own in every], report
 
 
 def _encode(sample: Sample, student: Method, *, constrained: bool) -> Target:

@@ -29,15 +29,17 @@ def fit_step(
     arguments: IncrementalTrainingArguments,
     *,
     rehearsal: Sequence[str],
+    background: Sequence[str],
     refines: Mapping[str, str],
 ) -> tuple[Method, dict[str, Any]]:
-    """As `train_step`. Unlabelled text can only hold a known type steady, so a step of new types leaves it unread."""
+    """As `train_step`. Rehearsal can only hold a known type steady, which the background does as well."""
     assert isinstance(previous, Fitting)
     started, new = time.monotonic(), [label for label in labels if label not in previous.labels]
-    samples, taught = samples_of(train, previous, new), [document.restricted_to(labels) for document in train]
+    train = [replace(d, annotated_labels=new) if d.annotated_labels is None else d for d in train]
+    samples, taught = samples_of(train, previous, ()), [document.restricted_to(labels) for document in train]
     gold = by_label(entity for document in taught for entity in document.entities)
     lost = by_label(lost_entities(taught, ((sample.window, span) for sample in samples for span in sample.gold)))
-    if lost == gold:
+    if gold and lost == gold:
         raise nothing_to_learn(taught)
     if lost and arguments.process_index == 0:
         logger.warning(
@@ -45,12 +47,13 @@ def fit_step(
             "discontinuous, which only pointer can write.",
             lost,
         )
-    rehearsal = rehearsal if len(new) < len(labels) else ()
-    samples += [replace(s, origin="rehearsal") for s in samples_of([*map(Document, rehearsal)], previous, ())]
-
+    arguments = copy.copy(arguments)
     if arguments.fit_epochs:
-        arguments = copy.copy(arguments)
         arguments.num_train_epochs = fitted_epochs(arguments, len(samples))
+    rehearsal = rehearsal if len(new) < len(labels) and not background else ()
+    for origin, texts in (("rehearsal", rehearsal), ("background", background)):
+        unlabelled = samples_of([*map(Document, texts)], previous, ())
+        samples += [replace(sample, origin=origin) for sample in unlabelled]  # type: ignore[arg-type]
 
     losses: list[float] = []
     hidden, pause = arguments.disable_tqdm or arguments.process_index > 0, 0.1 if sys.stderr.isatty() else 30
@@ -69,5 +72,6 @@ def fit_step(
         "gold_entities": gold,
         "lost_entities": lost,
         "rehearsed_texts": len(rehearsal),
+        "background_texts": len(background),
         "log": [{"step": n, "loss": losses[n - 1]} for n in range(len(losses), 0, -max(len(losses) // 10, 1))][::-1],
     }

@@ -1,20 +1,24 @@
-"""What is measured of a step: its scores on the types that it taught, and what became of the old ones."""
+"""What a step is measured on, what became of the old types there, and whether that is allowed."""
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from tqdm.auto import tqdm
+
 from incremental_ner.core import Document, StepRefusedError, labels_in, option
 from incremental_ner.evaluation import retention
-from incremental_ner.evaluation.retention import LOW_AGREEMENT, MIN_EVIDENCE, Predictions, compare_steps, why_refused
-from incremental_ner.evaluation.scoring import Counts, score_documents
-from incremental_ner.inference import predict_texts
+from incremental_ner.evaluation.evidence import MIN_EVIDENCE
+from incremental_ner.evaluation.retention import LOW_AGREEMENT, Predictions, compare_steps, why_refused
+from incremental_ner.evaluation.scoring import Counts
+from incremental_ner.inference import Finds, chunks
 from incremental_ner.methods.base import Method
-from incremental_ner.methods.capabilities import parents_of
+from incremental_ner.methods.capabilities import Fitting
+from incremental_ner.methods.memory import reading_once
 
+from .account import corrections_of, finds_of, scores_of
 from .plan import Plan
 
 logger = logging.getLogger(__name__)
@@ -23,60 +27,75 @@ EXAMPLES = 5
 _MORE_TEXT = f"{option('check', 'FILE')} more text that mentions the old types"
 
 
-@dataclass(frozen=True)
 class Check:
-    """The previous step's types, and its entities in the plan's `checked` documents and in the labelled `dev`."""
+    """`before` has the previous step's entities."""
 
-    plan: Plan
-    old_labels: Sequence[str]
-    checked: Predictions
-    dev: Sequence[Document]
-    in_dev: Predictions
-
-    @classmethod
-    def before(cls, plan: Plan, previous: Method) -> "Check":
-        old, request = previous.labels, plan.request
-        if not old:
-            return cls(plan, old, [], [], [])
-        checked = retention.unclaimed(plan.checked, _predict(previous, plan.checked))
-        dev = request.dev if request.dev and set(old) & set(labels_in(request.dev)) else []
-        return cls(plan, old, checked, dev, _predict(previous, dev))
+    def __init__(self, plan: Plan, previous: Method) -> None:
+        self.plan, self.before, self._old = plan, Finds(previous), previous.labels
+        dev = plan.request.dev
+        self._dev = dev if dev and set(self._old) & set(labels_in(dev)) else []
 
     def warn_of_a_shut_gate(self) -> None:
-        """Missing evidence is known before the training."""
-        gate, old = self.plan.request.max_forgetting, compare_steps(self.checked, self.checked, self.old_labels, [])
-        if gate is not None and (unseen := why_refused(old["old"], gate)):
+        """Missing evidence is known before the training. A method that learns in seconds does not wait for that."""
+        if (gate := self.plan.request.max_forgetting) is None or isinstance(self.before.method, Fitting):
+            return
+        found = self._checked_before() if self._old else []
+        if unseen := why_refused(compare_steps(found, found, self._old, [])["old"], gate):
             logger.warning("The gate will refuse this step: %s. Give %s.", unseen, _MORE_TEXT)
 
-    def after(self, method: Method) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-        """The step's `scores`, `retention` and `check`, which hold no text; and examples of changes, which do."""
-        plan, old, gate = self.plan, self.old_labels, self.plan.request.max_forgetting
-        held_out = _predict(method, plan.held_out)
-        scores = (
-            score_documents(plan.held_out, held_out, plan.labels, parents_of(method)).to_dict() if held_out else None
-        )
-        if not old:
-            return {"scores": scores, "retention": {}, "check": None}, []
-        checked = held_out if plan.checked is plan.held_out else _predict(method, plan.checked)
-        in_dev = held_out if self.dev and plan.has_dev else _predict(method, self.dev)
-        checked, in_dev = (retention.coarsened(found, plan.request.refines) for found in (checked, in_dev))
+    def after(self, method: Method) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The step's figures, which hold no text; and its `examples` of changes and what it `found`, which do."""
+        plan, after = self.plan, Finds(method)
+        if self._old:
+            self._read_together([*plan.checked, *self._dev], after)
+        finds, found = finds_of(plan, after)
+        facts = {
+            "scores": scores_of(plan, after),
+            "finds": finds,
+            "corrections": corrections_of(plan, self.before, after),
+        }
+        if not self._old:
+            return {**facts, "retention": {}, "check": None}, {"examples": [], "found": found}
+        check, examples = self._old_types(after)
+        kept = {label: own["agreement"] for label, own in check["old"].items()}
+        return {**facts, "retention": kept, "check": check}, {"examples": examples, "found": found}
+
+    def _read_together(self, documents: Sequence[Document], after: Finds) -> None:
+        """A part at a time, so that two steps on one frozen encoder can share its states."""
+        training = self.plan.request.training
+        total, scale = sum(len(d.text) for d in documents), 0.1 if isinstance(after.method, Fitting) else 1
+        with tqdm(
+            desc="Checking", total=total, delay=5, leave=False, disable=bool(training.get("disable_tqdm"))
+        ) as bar:
+            for some in chunks(documents, size=lambda document: len(document.text), scale=scale):
+                with reading_once(self.plan.request.state_memory / 2):
+                    self.before.among(some)
+                    after.among(some)
+                bar.update(sum(len(document.text) for document in some))
+
+    def _checked_before(self) -> Predictions:
+        return retention.unclaimed(self.plan.checked, self.before.among(self.plan.checked))
+
+    def _old_types(self, after: Finds) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+        plan, old, gate, before = self.plan, self._old, self.plan.request.max_forgetting, self._checked_before()
+        checked, in_dev = (retention.coarsened(after.among(d), plan.request.refines) for d in (plan.checked, self._dev))
         checked = retention.unclaimed(plan.checked, checked, but=plan.new_labels)
-        check = {"source": plan.checked_on, **compare_steps(self.checked, checked, old, plan.new_labels)}
-        check["true_f1"] = retention.true_scores(self.dev, self.in_dev, in_dev, old)
+        check = {"source": plan.checked_on, **compare_steps(before, checked, old, plan.new_labels)}
+        check["true_f1"] = retention.true_scores(self._dev, self.before.among(self._dev), in_dev, old)
         refused = [] if gate is None else list(retention.gate_failures(check["old"], gate))
         check.update(max_forgetting=gate, refused=refused)
-        if not check["refused"]:
-            self._warn_of_fallen_types(checked)
-        kept = {label: facts["agreement"] for label, facts in check["old"].items()}
-        found = retention.changes([document.text for document in plan.checked], self.checked, checked, old)
-        examples = [change.to_dict() for change in islice(found, EXAMPLES)]
-        return {"scores": scores, "retention": kept, "check": check}, examples
+        if not refused:
+            self._warn_of_fallen_types(before, checked)
+        changes = retention.changes([document.text for document in plan.checked], before, checked, old)
+        return check, [change.to_dict() for change in islice(changes, EXAMPLES)]
 
-    def _warn_of_fallen_types(self, checked: Predictions) -> None:
-        if not (fallen := retention.fallen_types(self.checked, checked, self.old_labels)):
+    def _warn_of_fallen_types(self, before: Predictions, after: Predictions) -> None:
+        """A type that the step is about is meant to change."""
+        untaught = [label for label in self._old if label not in self.plan.labels]
+        if not (fallen := retention.fallen_types(before, after, untaught)):
             return
         remedy = f"{option('rehearse', 'FILE')}, unlabelled text that mentions these types"
-        if self.plan.rehearsed:  # Only so much is rehearsed, so more would not help.
+        if self.plan.unlabelled.rehearsed:  # Only so much is rehearsed, so more would not help.
             remedy = "some examples that are labelled for these types too"
         logger.warning(
             "Agreement with the previous step has fallen below %s: %s. The step is kept. If the changes are wrong, "
@@ -103,14 +122,14 @@ def refusal(result: dict[str, Any], *, place: Path | None) -> StepRefusedError:
             f"{failed} It was accepted earlier, and stays in the model. To take it out, roll back to step {step - 1}.",
             result,
         )
-    unseen = any(facts["agreement"] is None for facts in old.values())
-    remedy = f"give {_MORE_TEXT}" if unseen else f"give a higher {option('max_forgetting')}"
+    unseen = any(old[label]["agreement"] is None for label in result["check"]["refused"])
+    remedy = (
+        f"give {_MORE_TEXT}, or name only the other types in the gate"
+        if unseen
+        else f"give a higher {option('max_forgetting')}"
+    )
     return StepRefusedError(
         f"{failed} The model is as it was, and the step lies in {place}, which opens as a model. To check it again "
         f"without training, repeat this and {remedy}. To accept it as it is, repeat this with no gate.",
         result,
     )
-
-
-def _predict(method: Method, documents: Sequence[Document]) -> Predictions:
-    return predict_texts(method, [document.text for document in documents], progress="Checking")

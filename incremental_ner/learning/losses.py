@@ -29,6 +29,8 @@ def supervision(examples: Sequence[Example]) -> dict[str, Tensor]:
             positions, slots, symbols, shares = map(torch.tensor, zip(*cells, strict=True))
             classes[row, positions, slots], probabilities[row, positions, slots] = symbols, shares.float()
     batch = {"labels": labels, "pseudo": pseudo, "teacher_classes": classes, "teacher_probabilities": probabilities}
+    if any(example.background for example in examples):
+        batch["background"] = torch.tensor([[example.background] for example in examples]).expand_as(labels)
     if examples[0].target.outputs is not None:
         batch["outputs"] = pad([example.target.outputs or [] for example in examples], 0)
     if all(example.target.allowed is not None for example in examples):
@@ -57,10 +59,12 @@ def loss_terms(
         allowed = torch.zeros_like(logits, dtype=torch.bool).scatter_(-1, batch["allowed"], True)
     log_probs = log_probabilities(logits, allowed=allowed)
 
-    def weights(mask: Tensor) -> Tensor:
-        return position_weights(mask, length=mean_length if arguments.loss_average == "token" else None)
-
     labels = batch["labels"]
+    trust = trust_in(log_probs, labels=labels).where(batch["background"], 1.0) if "background" in batch else 1.0
+
+    def weights(mask: Tensor) -> Tensor:
+        return trust * position_weights(mask, length=mean_length if arguments.loss_average == "token" else None)
+
     real = labels != IGNORE
     distilled = batch["teacher_probabilities"].sum(-1) > 0 if has_teacher else torch.zeros_like(real)
     pseudo = batch["pseudo"] & ~distilled if has_teacher else torch.zeros_like(real)
@@ -103,6 +107,14 @@ def log_probabilities(logits: Tensor, *, allowed: Tensor | None = None) -> Tenso
 def position_weights(mask: Tensor, *, length: float | None) -> Tensor:
     """1 / `length` where `mask` is true; or with no length, 1 / the row's own count (GenCNER's 1/L and 1/G)."""
     return mask / (mask.sum(-1, keepdim=True).clamp(min=1) if length is None else length)
+
+
+def trust_in(log_probs: Tensor, *, labels: Tensor) -> Tensor:
+    """The weight of a label that is only assumed: the model's own probability of it.
+
+    That bounds the loss, so a true mention in unlabelled text, of which the labelled data makes it sure, escapes.
+    """
+    return log_probs.detach().gather(-1, labels.clamp(min=0)[..., None])[..., 0].exp()
 
 
 def cross_entropy(log_probs: Tensor, *, labels: Tensor, weights: Tensor) -> Tensor:

@@ -3,19 +3,21 @@
 import hashlib
 import json
 import random
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from incremental_ner.core import DataError, Document, SettingsError, labels_in, option
-from incremental_ner.core.settings import check_max_forgetting, check_seed, plain_numbers, process_count
+from incremental_ner.core import DataError, Document, SettingsError, check_answered, labels_in, option
+from incremental_ner.core.settings import STATE_MEMORY, check_max_forgetting, check_seed, plain_numbers, process_count
+from incremental_ner.evaluation.evidence import MIN_EVIDENCE
 from incremental_ner.formats.rows import as_documents
 from incremental_ner.text.words import on_word_boundaries
 
-from .rehearsal import as_texts, split_rehearsal, untrained
+from .annotation import choose_labels, for_step, spoken_of
+from .unlabelled import Unlabelled, as_texts, untrained
 
-MIN_DOCUMENTS_TO_HOLD_OUT = 10
 MAX_HELD_OUT = 300
 
 
@@ -39,14 +41,23 @@ class Request:
         self.training = plain_numbers(settings)
         self.labels, self.epochs, self.seed = (self.training.pop(name) for name in ("labels", "epochs", "seed"))
         self.max_forgetting = self.training.pop("max_forgetting", None)
+        self.negatives = self.training.pop("negatives", True)
+        if not isinstance(self.negatives, bool):
+            raise SettingsError(f"negatives is {self.negatives!r}, but must be True or False. Give texts to rehearse.")
         self.refines = self.training.pop("refines", None) or {}
         if not isinstance(self.refines, Mapping):
             raise SettingsError(f"refines is {self.refines!r}, but must be a dict, as in {{'COUNTRY': 'LOC'}}.")
         check_max_forgetting(self.max_forgetting)
         check_seed(self.seed)
         self.documents, self.dev = as_documents(documents), None if dev is None else as_documents(dev)
+        check_answered([*self.documents, *(self.dev or ())])
         self.rehearse = None if rehearse is None else as_texts(rehearse, name="rehearse")
         self.check = None if check is None else as_texts(check, name="check")
+
+    @property
+    def state_memory(self) -> float:
+        given = self.training.get("state_memory")
+        return given if isinstance(given, int | float) else STATE_MEMORY
 
     @property
     def asks_for_a_check(self) -> bool:
@@ -57,6 +68,7 @@ class Request:
         """One hash of all that shapes the model, by which the same call is known again. The check and gate do not."""
         training = {name: value for name, value in self.training.items() if name != "disable_tqdm"}
         training |= {"refines": self.refines} if self.refines else {}
+        training |= {} if self.negatives else {"negatives": False}
         settings = [self.labels, self.epochs, self.seed, training, len(self.documents)]
         digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=repr).encode())
         for document in [*self.documents, *(self.dev or [])]:
@@ -71,6 +83,7 @@ class Plan:
     """labels: the types that the step is about.
     held_out: scores them. They are the dev documents if `has_dev`, and else a part of the step's own.
     checked: the texts on which the step is compared with the previous one, and `checked_on` where they come from.
+    surveyed: the unlabelled texts in which the new types' finds are counted, and `surveyed_on` likewise.
     """
 
     request: Request
@@ -79,18 +92,22 @@ class Plan:
     train: list[Document]
     held_out: list[Document]
     has_dev: bool
-    rehearsed: list[str]
+    unlabelled: Unlabelled
     checked: list[Document]
     checked_on: str
+    surveyed: list[Document]
+    surveyed_on: str
 
     @classmethod
     def of(cls, request: Request, *, known: Sequence[str]) -> "Plan":
         annotated = choose_labels(request.documents, request.labels, known=known)
-        _check_refines(request.refines, new=[label for label in annotated if label not in known], known=known)
+        new_labels = [label for label in annotated if label not in known]
+        _check_refines(request.refines, new=new_labels, known=known)
+        check_max_forgetting(request.max_forgetting, known)
         train = for_step(request.documents, annotated, known=known)
-        if not any(any(on_word_boundaries(document.text, document.entities)) for document in train):
+        if labels_in(train) and not any(any(on_word_boundaries(d.text, d.entities)) for d in train):
             raise nothing_to_learn(train)
-        labels, in_dev = annotated or labels_in(train), labels_in(request.dev or [])
+        labels, in_dev = annotated or spoken_of(train), labels_in(request.dev or [])
         if has_dev := bool(set(labels) & set(in_dev)):
             held_out = for_step(request.dev or [], labels, known=known)
         elif request.dev is not None and not set(known) & set(in_dev):
@@ -98,15 +115,26 @@ class Plan:
         else:  # Dev data for the old types alone would choose the checkpoint that has learned least.
             held = _held_out(train, labels, request.seed)
             train, held_out = [d for n, d in enumerate(train) if n not in held], [train[n] for n in sorted(held)]
-            if not annotated:
-                held_out = [replace(document, annotated_labels=labels) for document in held_out]
-        if request.rehearse is not None and not known:
-            raise SettingsError("A first step has no old types to rehearse. Leave rehearse out until the second.")
-        rehearsed, checked, checked_on = _unlabelled(request, train)
-        if not checked:
-            checked, checked_on = held_out, "dev" if has_dev else "held-out"
-        new_labels = [label for label in annotated if label not in known]
-        return cls(request, labels, new_labels, train, held_out, has_dev, rehearsed, checked, checked_on)
+        if request.rehearse is not None and not (known or request.negatives):
+            raise SettingsError("A first step has no old types to rehearse, and negatives is off. Leave rehearse out.")
+        own, background = [d.text for d in train], request.negatives and bool({*labels} - {*request.refines})
+        text = Unlabelled.of(request.rehearse or [], own, background=background, seed=request.seed)
+        text = text if known else replace(text, rehearsed=[])
+        sources = {
+            "check": _to_check_on(request, [*own, *text.rehearsed, *text.background]),
+            "rehearsal": [*map(Document, text.spare)],
+            "dev" if has_dev else "held-out": held_out,
+            "built-in": [*map(Document, text.spare_built_in)],
+        }
+        checked = next((name for name, documents in sources.items() if documents), "held-out")
+        surveyed = next((name for name in ("check", "rehearsal") if sources[name]), "built-in")
+        measured = (sources.get(checked, []), checked, sources[surveyed], surveyed)
+        return cls(request, labels, new_labels, train, held_out, has_dev, text, *measured)
+
+    @property
+    def known_labels(self) -> list[str]:
+        """Those of `labels` that the model has already."""
+        return [label for label in self.labels if label not in self.new_labels]
 
 
 def _check_refines(refines: Mapping[str, str], *, new: Sequence[str], known: Sequence[str]) -> None:
@@ -118,16 +146,12 @@ def _check_refines(refines: Mapping[str, str], *, new: Sequence[str], known: Seq
             raise SettingsError(f"{finer} cannot refine {parent!r}, because the model's types are {list(known)}.")
 
 
-def _unlabelled(request: Request, train: Sequence[Document]) -> tuple[list[str], list[Document], str]:
-    """The texts to rehearse, those to check on, and the latter's source. Nothing that is trained on is checked on."""
-    own = [document.text for document in train]
-    others = untrained(request.rehearse or [], own)
-    rehearsed, spare = split_rehearsal(others, own_characters=sum(map(len, own)), seed=request.seed)
+def _to_check_on(request: Request, trained: Sequence[str]) -> list[Document]:
     if request.check is None:
-        return rehearsed, [Document(text) for text in spare], "rehearsal"
-    if not (checked := untrained(request.check, [*own, *rehearsed])):
+        return []
+    if not (checked := untrained(request.check, trained)):
         raise DataError("Every text to check on is also trained on, and so proves nothing. Give other texts.")
-    return rehearsed, [Document(text) for text in checked], "check"
+    return [*map(Document, checked)]
 
 
 def nothing_to_learn(documents: Sequence[Document]) -> DataError:
@@ -140,47 +164,13 @@ def nothing_to_learn(documents: Sequence[Document]) -> DataError:
 
 
 def _held_out(documents: Sequence[Document], labels: Sequence[str], seed: int) -> set[int]:
-    """A tenth of the documents, less those that have the only examples of a type."""
-    count = min(len(documents) // 10, MAX_HELD_OUT) if len(documents) >= MIN_DOCUMENTS_TO_HOLD_OUT else 0
-    held = set(random.Random(seed).sample(range(len(documents)), count))
+    """A tenth of the documents, if that can tell anything. None is an example of a type that has few, or incomplete."""
+    counts = Counter(entity.label for document in documents for entity in document.entities if entity.label in labels)
+    if counts.total() < 10 * MIN_EVIDENCE:
+        return set()
+    drawn = random.Random(seed).sample(range(len(documents)), min(len(documents) // 10, MAX_HELD_OUT))
+    scarce = {label for label in labels if counts[label] < MIN_EVIDENCE}
+    complete = (number for number in drawn if {*labels} <= {*(documents[number].annotated_labels or ())})
+    held = {number for number in complete if not scarce & {*labels_in([documents[number]])}}
     missing = set(labels) - set(labels_in(d for number, d in enumerate(documents) if number not in held))
     return {number for number in held if not missing & set(labels_in([documents[number]]))}
-
-
-def choose_labels(documents: Sequence[Document], labels: Sequence[str] | None, *, known: Sequence[str]) -> list[str]:
-    """The types that the step's data is fully annotated for: `labels`, or else the new types in it, if any."""
-    if isinstance(labels, str):
-        raise SettingsError(f"labels must be a list of types, such as [{labels!r}].")
-    present = labels_in(documents)
-    chosen = [label for label in present if label not in known] if labels is None else list(dict.fromkeys(labels))
-    if not present:
-        raise DataError("The training data has no entities. `incremental-ner inspect` shows how a file is read.")
-    if not chosen and not set(present) & set(known):
-        raise DataError(f"labels is empty, and the model knows none of the data's types, {present}.")
-    if missing := [label for label in chosen if label not in present]:
-        raise DataError(f"labels names {missing[0]!r}, but the data's types are {present}. Use the data's spelling.")
-    spellings = {label.casefold(): label for label in known}
-    for label in chosen:
-        if label not in known and (other := spellings.setdefault(label.casefold(), label)) != label:
-            raise DataError(
-                f"The data has the type {label!r}, and {'the model knows' if other in known else 'also'} {other!r}. "
-                "Spell them alike if they are one type, or rename one."
-            )
-    return chosen
-
-
-def for_step(documents: Sequence[Document], labels: Sequence[str], *, known: Sequence[str]) -> list[Document]:
-    """The documents as annotated for `labels`. Entities of known types stay as positives; those of others go."""
-    new = set(labels) - set(known)
-    kept = {*labels, *known}
-    prepared = []
-    for number, document in enumerate(documents):
-        annotated = set(labels) if document.annotated_labels is None else kept & set(document.annotated_labels)
-        if missing := sorted(new - annotated):
-            raise DataError(
-                f"Document {document.id or number} is not annotated for {missing[0]!r}, so it would teach that the "
-                "type is absent. Leave it out, or learn its own types in a step of their own."
-            )
-        entities = [entity for entity in document.entities if entity.label in kept]
-        prepared.append(replace(document, entities=entities, annotated_labels=annotated))
-    return prepared

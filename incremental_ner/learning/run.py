@@ -9,15 +9,18 @@ from typing import Any
 
 import torch
 
-from incremental_ner.core import SettingsError, TrainingError
+from incremental_ner.core import Document, SettingsError, TrainingError
+from incremental_ner.inference import Finds
 from incremental_ner.methods.base import Method
 from incremental_ner.methods.capabilities import Fitting
+from incremental_ner.methods.memory import reading_once
 from incremental_ner.storage.folder import Origin, copy_files, pending_step, place_step, refuse_step, refused_before
 from incremental_ner.storage.history import UNFINISHED, History
 from incremental_ner.storage.weights import load_files, load_last_step, write_step
 
 from .arguments import IncrementalTrainingArguments
 from .checkpoints import TimedCheckpoints
+from .corrections import check_complete, completed
 from .gate import Check, refusal
 from .plan import Plan, Request
 from .recipe import training_arguments
@@ -45,17 +48,17 @@ class Learner:
         checkpoints = folder / UNFINISHED / hashlib.sha256(start.encode()).hexdigest()[:16]
         refused = refused_before(folder, self.history, plan.request.id)
         try:
-            check = Check.before(plan, self.current)
-            with pending_step(folder) as pending:
+            check = Check(plan, self.current)
+            with reading_once(plan.request.state_memory / 4), pending_step(folder) as pending:
                 if refused is None:
                     check.warn_of_a_shut_gate()
-                    history, method, log = self._write_trained(plan, checkpoints, pending, resumable=resumable)
+                    history, method, log = self._write_trained(check, checkpoints, pending, resumable=resumable)
                 else:
                     copy_files(refused[0] / refused[1].folder_name, refused[1], pending)
                     history, log = self.history.followed_by(refused[1]), []
                     method = load_files(pending, history, self.origins)
                 exact = method.prepare_for_prediction(self.device, self.dtype)
-                facts, examples = check.after(method)
+                facts, texts = check.after(method)
                 step = replace(history.steps[-1], **facts, taught=plan.labels, request=plan.request.id)
                 history = self.history.followed_by(step)
                 if step.check and step.check["refused"]:
@@ -66,7 +69,7 @@ class Learner:
             if isinstance(error, TrainingError) or not resumable or not any(checkpoints.glob("checkpoint-*")):
                 _remove_checkpoints(checkpoints)
             raise
-        result = {**step.summary(), "examples": examples}
+        result = {**step.summary(), **texts}
         if not resumable:
             result["training"] = {**step.training, "log": log}
         if step.check and step.check["refused"]:
@@ -78,17 +81,19 @@ class Learner:
         return history, method, exact, result
 
     def _write_trained(
-        self, plan: Plan, checkpoints: Path, pending: Path, *, resumable: bool
+        self, check: Check, checkpoints: Path, pending: Path, *, resumable: bool
     ) -> tuple[History, Method, list[Any]]:
         """The model is returned as it was saved. A `Fitting` one is so already, and need not load its encoder again."""
-        arguments = self._arguments(plan, checkpoints)
+        plan = check.plan
+        arguments, train = self._arguments(plan, checkpoints), self._corrected(plan, check.before)
         student, report = train_step(
             self.exact(),
             plan.labels,
-            train=plan.train,
+            train=train,
             dev=plan.held_out if plan.has_dev else None,
             arguments=arguments,
-            rehearsal=plan.rehearsed,
+            rehearsal=plan.unlabelled.rehearsed,
+            background=plan.unlabelled.background,
             refines=plan.request.refines,
             callbacks=[TimedCheckpoints()] if resumable else [],
             quiet=True,
@@ -96,6 +101,17 @@ class Learner:
         log = report.pop("log")
         history = write_step(pending, self.history, student, report, refines=dict(plan.request.refines))
         return history, student if isinstance(student, Fitting) else load_files(pending, history, self.origins), log
+
+    def _corrected(self, plan: Plan, before: Finds) -> Sequence[Document]:
+        """The documents to train on, once the model has said what it finds in them of the types that it knows."""
+        if not plan.known_labels:
+            return plan.train
+        found = before.among(plan.train)
+        if plan.request.labels is None and len(plan.labels) > 1:
+            unsaid = {d.text for d in plan.request.documents if d.annotated_labels is None}
+            open_ones = [document for document in plan.train if document.text in unsaid]
+            check_complete(open_ones, before.among(open_ones), plan.labels)
+        return plan.train if isinstance(self.current, Fitting) else list(map(completed, plan.train, found))
 
     def _arguments(self, plan: Plan, checkpoints: Path) -> IncrementalTrainingArguments:
         request, method = plan.request, type(self.current)
@@ -118,15 +134,16 @@ def finished_result(
     """`history` ends in the step that `request` made. A check or a gate is run afresh, and nothing is written."""
     step, earlier = history.steps[-1], history.until(len(history.steps) - 1)
     if not earlier.steps or not request.asks_for_a_check:
-        return {**step.summary(), "examples": []}
+        return {**step.summary(), "examples": [], "found": []}
 
     def opened(steps: History) -> Method:
         method = load_last_step(folder, steps)
         method.prepare_for_prediction(device, dtype)
         return method
 
-    facts, examples = Check.before(Plan.of(request, known=earlier.labels), opened(earlier)).after(opened(history))
-    result = {**step.summary(), **facts, "examples": examples}
+    with reading_once(request.state_memory / 4):
+        facts, texts = Check(Plan.of(request, known=earlier.labels), opened(earlier)).after(opened(history))
+    result = {**step.summary(), **facts, **texts}
     if result["check"]["refused"]:
         raise refusal(result, place=None)
     return result

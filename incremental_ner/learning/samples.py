@@ -20,8 +20,9 @@ def samples_of(documents: Sequence[Document], student: Method, annotated: Collec
         first = bisect_left(document.entities, window.offsets[0][0], key=lambda entity: entity.start)
         stop = bisect_left(document.entities, window.offsets[-1][1], key=lambda entity: entity.start)
         spans = dict.fromkeys(window.span_of(e) for e in document.entities[first:stop] if joins or not e.fragments)
+        rejected = [span for span in map(window.span_of, document.rejected) if span and not span.fragments]
         known = {*annotated, *(document.annotated_labels or ())}
-        samples.append(Sample(window, [span for span in spans if span], annotated=known))
+        samples.append(Sample(window, [span for span in spans if span], annotated=known, rejected=rejected))
     return samples
 
 

@@ -36,6 +36,7 @@ def train_step(
     dev: Sequence[Document] | None,
     arguments: IncrementalTrainingArguments,
     rehearsal: Sequence[str] = (),
+    background: Sequence[str] = (),
     refines: Mapping[str, str] | None = None,
     callbacks: Sequence[TrainerCallback] = (),
     quiet: bool = False,
@@ -47,7 +48,8 @@ def train_step(
     started = time.monotonic()
     set_seed(arguments.seed)
     if isinstance(previous, Fitting):
-        return fit_step(previous, labels, train, arguments, rehearsal=rehearsal, refines=refines or {})
+        texts: Any = {"rehearsal": rehearsal, "background": background}
+        return fit_step(previous, labels, train, arguments, refines=refines or {}, **texts)
     from .trainer import IncrementalSeq2SeqTrainer  # It takes a second to import.
 
     assert isinstance(previous, Encoding)
@@ -59,6 +61,7 @@ def train_step(
         arguments.num_train_epochs = fitted_epochs(arguments, len(student.reader.windows(texts)))
     teacher = previous if previous.labels else None
     data: dict[str, Any] = {"train_dataset": train, "eval_dataset": dev, "rehearsal": rehearsal}
+    data["background"] = background if new_labels else ()
     trainer = IncrementalSeq2SeqTrainer(student, arguments, teacher=teacher, callbacks=list(callbacks), **data)
     if quiet:
         trainer.remove_callback(PrinterCallback)

@@ -40,7 +40,7 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
 
     `model` and `teacher` are `Method`s (see `Method.wrap`), and the datasets hold `Document`s or rows that
     `documents_from_dataset` reads. The teacher runs once, when `train` starts, and is then let go. It also labels
-    the `rehearsal` texts, in which the new types are unknown.
+    the `rehearsal` texts, in which the new types are unknown. In the `background` texts they are taken to be rare.
     Given a bare model and tokenized rows instead, this is `Seq2SeqTrainer` with the self-entropy switch.
 
     >>> IncrementalSeq2SeqTrainer(student, arguments, train_dataset=documents).train()
@@ -56,6 +56,7 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
         *others: Any,
         teacher: Method | None = None,
         rehearsal: Sequence[str] = (),
+        background: Sequence[str] = (),
         **keywords: Any,
     ) -> None:
         args = copy.copy(args) if args else IncrementalTrainingArguments(output_dir="tmp_trainer")
@@ -78,7 +79,7 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
         self._own_loss = self.method is not None or bool(args.self_entropy)
         if self._own_loss:
             self.model_accepts_loss_kwargs = False  # Our loss is a mean, which accumulation must divide.
-        self.teacher, self._rehearsal = teacher, rehearsal
+        self.teacher, self._rehearsal, self._background = teacher, rehearsal, background
         self.data_report: DataReport | None = None
         self.averaged_share = 0.0
         self.offsets: dict[str, float] = {}
@@ -113,7 +114,7 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
             home = teacher.model.device
             teacher.model.to(self.args.device)
         self.train_dataset, self.data_report = make_examples(
-            as_documents(self.train_dataset), self.method, teacher, self.args, self._rehearsal
+            as_documents(self.train_dataset), self.method, teacher, self.args, self._rehearsal, self._background
         )
         if teacher is not None:
             if self._has_teacher and self.eval_dataset is not None and not isinstance(self.eval_dataset, dict):
@@ -227,7 +228,8 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
             batch_size=self.args.train_batch_size * self.args.gradient_accumulation_steps,
             seed=self.args.seed if self.args.data_seed is None else self.args.data_seed,
             epoch=lambda: int(self.state.epoch or 0),  # `set_epoch` misses a sampler that is shared out and resumed.
-            rehearsed=[number for number, example in enumerate(self.train_dataset) if example.rehearsed],
+            rehearsed=[n for n, each in enumerate(self.train_dataset) if each.rehearsed and not each.background],
+            background=[n for n, each in enumerate(self.train_dataset) if each.background],
         )
 
     def _dev_score(self) -> float:

@@ -71,6 +71,12 @@ class Overlapping(Protocol):
 
 
 @runtime_checkable
+class Guessing(Protocol):
+    def guessing(self, label: str) -> Self:
+        """For `suggest`: a model of this type alone, which gives its near misses too."""
+
+
+@runtime_checkable
 class Wrapping(Protocol):
     @classmethod
     def drives(cls, model: Any) -> bool:

@@ -22,6 +22,9 @@ class Sample:
     annotated: the types of which `gold` has every entity, except at the made-up words that `inserted` numbers.
     taught: the types of which `pseudo`, the teacher's spans, has every entity. A type in neither is unknown.
     pruned: the teacher's spans that confidence filtering has taken out of `pseudo`.
+    rejected: spans that are known not to be of their label.
+
+    In the `background`, which is unlabelled text, new types are taken to be absent where the model is not sure of them.
     """
 
     window: Window
@@ -29,14 +32,15 @@ class Sample:
     pseudo: Sequence[Span] = ()
     annotated: Collection[str] = ()
     taught: Collection[str] = ()
-    origin: Literal["data", "negative", "list", "made-up", "rehearsal", "excerpt"] = "data"
+    origin: Literal["data", "negative", "list", "made-up", "rehearsal", "excerpt", "background"] = "data"
     inserted: Collection[int] = ()
     pruned: Sequence[Span] = ()
+    rejected: Sequence[Span] = ()
 
     @property
     def rehearsed(self) -> bool:
-        """Whether it is there to keep the old types, and not to teach the step's own."""
-        return self.origin in ("made-up", "rehearsal", "excerpt")
+        """Whether it is neither the step's labelled data nor a copy of that."""
+        return self.origin in ("made-up", "rehearsal", "excerpt", "background")
 
     def knows_all(self, labels: Collection[str]) -> bool:
         return not self.inserted and {*self.annotated, *self.taught} >= set(labels)

@@ -33,11 +33,12 @@ def scored_on(run: Run, documents: Sequence[Document], **running: Any) -> Run:
         ner = _open(run, number, **running)
         found = ner.predict_many(document.text for document in documents)
         scores = score_documents(documents, found, ner.labels, ner.parents)
-        steps.append(replace(step, f1={k: c.f1 for k, c in scores.per_label.items()}, micro_f1=scores.micro_f1))
+        f1, entities = ({k: getattr(c, name) for k, c in scores.per_label.items()} for name in ("f1", "support"))
+        steps.append(replace(step, f1=f1, entities=entities, micro_f1=scores.micro_f1))
     notes = why_unscored(scores, run.labels)
     for note in notes:
         logger.warning("%s", note)
-    scored = f"{len(documents):,} test documents"
+    scored = f"F1 is measured on {len(documents):,} test documents."
     return replace(run, steps=steps, scored_on=scored, setting="The test documents", notes=[*run.notes, *notes])
 
 

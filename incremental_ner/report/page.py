@@ -1,24 +1,18 @@
-"""The page. Its template escapes every value, and it has no script and loads nothing."""
+"""What the report shows."""
 
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from incremental_ner.core import Document, SettingsError, option
-from incremental_ner.core.files import write_text
-from incremental_ner.evaluation.retention import MIN_EVIDENCE
 from incremental_ner.formats.rows import as_documents
-from incremental_ner.learning.rehearsal import as_texts
+from incremental_ner.learning.unlabelled import as_texts
+from incremental_ner.pages import SUFFIXES, drawing, write_page
 
-from . import drawing
 from .measuring import compare, scored_on
 from .runs import Run, read_run
 
 MAX_CHANGES = 100
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
 def write_report(
@@ -39,7 +33,7 @@ def write_report(
 
     >>> write_report("model", "report.html", check=["Ida is moving to Bergen."])
     """
-    if Path(output).suffix.lower() not in (".html", ".htm"):
+    if Path(output).suffix.lower() not in SUFFIXES:
         raise SettingsError(f"A report is a web page, so end its name in .html, unlike {output}.")
     if steps is not None and check is None:
         raise SettingsError(f"{option('steps')} chooses what a check compares, and needs {option('check', 'FILE')}.")
@@ -54,8 +48,7 @@ def write_report(
         documents = as_documents(test)
         runs = [scored_on(run, documents, device=device, dtype=dtype) for run in runs]
     sections = [_section(run, comparison) for run, comparison in zip(runs, comparisons, strict=True)]
-    page = _template().render(groups=_groups(runs), sections=sections)
-    write_text(Path(output), _CONTROL.sub(lambda found: ascii(found[0])[1:-1], page))
+    write_page(Path(output), "report", groups=_groups(runs), sections=sections, max_changes=MAX_CHANGES)
 
 
 def _groups(runs: Sequence[Run]) -> list[dict[str, Any]]:
@@ -70,20 +63,6 @@ def _groups(runs: Sequence[Run]) -> list[dict[str, Any]]:
 
 
 def _section(run: Run, comparison: Any) -> dict[str, Any]:
-    series = [(label, [step.f1.get(label) for step in run.steps], False) for label in run.labels]
+    series = [(label, [step.told(label) for step in run.steps], False) for label in run.labels]
     hues = {label: drawing.hue(number) for number, label in enumerate(run.labels)}
     return {"run": run, "chart": drawing.chart(series), "hues": hues, "comparison": comparison}
-
-
-def _template() -> Any:
-    environment = Environment(
-        loader=PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["percent"] = lambda score: "" if score is None else f"{100 * score:.1f}"
-    return environment.get_template(
-        "page.html.j2", globals={"draw": drawing, "max_changes": MAX_CHANGES, "min_evidence": MIN_EVIDENCE}
-    )

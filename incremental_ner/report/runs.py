@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from incremental_ner.core import DataError
+from incremental_ner.evaluation.evidence import MIN_EVIDENCE, SOURCES, scored_on
 from incremental_ner.evaluation.retention import why_refused
 from incremental_ner.evaluation.scoring import forgetting
 from incremental_ner.storage.history import MANIFEST, described
@@ -19,13 +20,22 @@ RESULTS = "results.json"
 
 @dataclass(frozen=True)
 class Step:
-    """f1 and agreement map a type to its score, where that was measured. edit: what it did, unless it learned."""
+    """f1 and agreement map a type to its score, where that was measured. edit: what it did, unless it learned.
+
+    entities, mentions: how many stand behind each F1, and each agreement.
+    """
 
     labels: Sequence[str]
     f1: Mapping[str, float]
     micro_f1: float | None = None
     agreement: Mapping[str, float | None] = field(default_factory=dict)
     edit: str = ""
+    entities: Mapping[str, int] = field(default_factory=dict)
+    mentions: Mapping[str, int] = field(default_factory=dict)
+
+    def told(self, label: str) -> float | None:
+        """The type's F1, unless it has too few entities."""
+        return self.f1.get(label) if self.entities.get(label, MIN_EVIDENCE) >= MIN_EVIDENCE else None
 
 
 @dataclass(frozen=True)
@@ -75,10 +85,17 @@ def _model(source: str | Path) -> Run:
     scores = [_recorded(step) for step in history.steps]
     for earlier, step in zip(scores, history.steps[1:], strict=False):
         for label, f1 in (step.check or {}).get("true_f1", {}).items():
-            earlier.setdefault(label, f1["before"])
+            earlier.setdefault(label, {**f1, "f1": f1["before"]})
     steps = [
-        Step([*step.labels, *step.renamed.values()], f1, None, step.retention, described(step.summary()) * step.is_edit)
-        for step, f1 in zip(history.steps, scores, strict=True)
+        Step(
+            [*step.labels, *step.renamed.values()],
+            {label: facts["f1"] for label, facts in own.items()},
+            agreement=step.retention,
+            edit=described(step.summary()) * step.is_edit,
+            entities={label: facts["support"] for label, facts in own.items()},
+            mentions={label: facts["mentions"] for label, facts in (step.check or {}).get("old", {}).items()},
+        )
+        for step, own in zip(history.steps, scores, strict=True)
     ]
     name = Path(source).resolve().name if Path(source).exists() else str(source)
     backbone = Path(history.backbone.name).name if history.backbone.is_local else history.backbone.name
@@ -87,26 +104,35 @@ def _model(source: str | Path) -> Run:
         for step in history.steps
         if step.check and step.check["refused"]
     ]
-    scored_on = "each step's own dev or held-out documents"
-    return Run(name, history.method, backbone, steps, scored_on, str(source), notes=notes)
+    sources = " ".join(filter(None, map(_measured_on, history.steps)))
+    sources += " No step recorded an F1. For one, give labelled data to --test." * (not any(scores))
+    return Run(name, history.method, backbone, steps, sources, str(source), notes=notes)
 
 
-def _recorded(step: SavedStep) -> dict[str, float]:
-    taught = {label: scores["f1"] for label, scores in (step.scores or {}).get("per_label", {}).items()}
-    return {**{label: f1["after"] for label, f1 in (step.check or {}).get("true_f1", {}).items()}, **taught}
+def _measured_on(step: SavedStep) -> str:
+    check = step.check or {}
+    parts = [f"scored on {scored_on(step.summary())}"] if step.scores else []
+    parts += ["scored for the old types on its dev documents"] * bool(check.get("true_f1"))
+    parts += [f"checked on {check['texts']:,} {SOURCES[check['source']]}"] if check.get("texts") else []
+    return f"Step {step.step} was {', and '.join(parts)}." if parts else ""
+
+
+def _recorded(step: SavedStep) -> dict[str, Mapping[str, Any]]:
+    old = {label: {**f1, "f1": f1["after"]} for label, f1 in (step.check or {}).get("true_f1", {}).items()}
+    return {**old, **(step.scores or {}).get("per_label", {})}
 
 
 def _results(path: Path) -> Run:
     try:
         results = json.loads(path.read_bytes())
         settings = results["settings"]
-        steps = [Step([*map(str, s["labels"])], _f1(s), float(s["micro_f1"])) for s in results["steps"]]
+        steps = [_step(s) for s in results["steps"]]
         run = Run(
             name=path.resolve().parent.name if path.name == RESULTS else path.stem,
             method=str(settings["method"]),
             backbone=Path(settings["model_name_or_path"]).name,
             steps=steps,
-            scored_on=f"the {settings['score_on']} file",
+            scored_on=f"F1 is measured on the {settings['score_on']} file.",
             model=str(path.parent / "model") if (path.parent / "model" / MANIFEST).exists() else None,
             setting=_setting(settings),
             baseline=settings["baseline"] and str(settings["baseline"]),
@@ -121,8 +147,10 @@ def _results(path: Path) -> Run:
     return run
 
 
-def _f1(step: Mapping[str, Any]) -> dict[str, float]:
-    return {label: float(scores["f1"]) for label, scores in step["per_label"].items()}
+def _step(step: Mapping[str, Any]) -> Step:
+    f1 = {label: float(scores["f1"]) for label, scores in step["per_label"].items()}
+    entities = {label: int(scores["support"]) for label, scores in step["per_label"].items()}
+    return Step([*map(str, step["labels"])], f1, float(step["micro_f1"]), entities=entities)
 
 
 def _setting(settings: Mapping[str, Any]) -> str:

@@ -7,12 +7,15 @@ from pathlib import Path
 
 import yaml
 
+from incremental_ner.evaluation.evidence import SOURCES, TOO_FEW, entities_in, scored_on, told
+
 from .history import History, Step, described
 
 CARD = "README.md"
 _BEGIN = "<!-- incremental-ner: rewritten at each step, down to the end mark -->"
 _END = "<!-- incremental-ner: end -->"
 _SECTION = re.compile(f"{re.escape(_BEGIN)}.*?{re.escape(_END)}", re.DOTALL)
+_STEP_COLUMNS = ["Step", "Types", "Documents", "F1", "Entities scored", "Old types kept", "Id"]
 _METHODS = {
     "detector": "a small span model for each step, on a frozen encoder",
     "pointer": "a BART that points at entities (GenCNER)",
@@ -52,16 +55,17 @@ for entity in ner.predict("Your text goes here."):
 
 ## Types
 
-{_table(["Type", "Added in step", "F1", "Entities scored"], _types(history))}
+{_table(["Type", "Added in step", "F1", "Entities scored", "Scored on"], _types(history))}
 
-A type's F1 was measured when it was last taught, on dev or held-out documents. Later steps may have changed it.
+A type's F1 was measured when it was last taught, if there was data to spare. Later steps may have changed it, and
+where the type is rarer than in that text, its precision is lower.
 
 ## Steps
 
-{_table(["Step", "Types", "Documents", "F1", "Old types kept", "Id"], [_row(step) for step in history.steps])}
+{_table(_STEP_COLUMNS, [_row(step) for step in history.steps])}
 
-"Old types kept" is each old type's F1 against the previous step, on text that was not trained on, where it had 30
-mentions or more.
+"Old types kept" is each old type's F1 against the previous step, on text that was not trained on, with its number of
+mentions there.
 The model's files hold no training text, but weights can memorise some."""
 
 
@@ -69,17 +73,25 @@ def _types(history: History) -> list[list[str]]:
     rows: dict[str, list[str]] = {}
     for step in history.steps:
         names, scores = history.names_after(step.step), (step.scores or {}).get("per_label", {})
-        rows |= {names[label]: [names[label], str(step.step), "", ""] for label in step.labels if label in names}
+        rows |= {names[label]: [names[label], str(step.step), "", "", ""] for label in step.labels if label in names}
         for label in scores.keys() & names.keys():
-            rows[names[label]][2:] = _percent(scores[label]["f1"]), str(scores[label]["support"])
+            f1, entities = scores[label]["f1"], scores[label]["support"]
+            rows[names[label]][2:] = told(f1, entities), str(entities), scored_on(step.summary())
     return list(rows.values())
 
 
 def _row(step: Step) -> list[str]:
-    kept = ", ".join(f"{label} {_percent(f1)}" for label, f1 in step.retention.items() if f1 is not None)
-    f1 = _percent(step.scores["micro_f1"]) if step.scores else ""
+    entities = entities_in(step.scores) if step.scores else 0
+    scores = [told(step.scores["micro_f1"], entities), str(entities)] if step.scores else ["", ""]
     documents = str(step.training.get("train_documents", ""))
-    return [str(step.step), described(step.summary()), documents, f1, kept, step.id]
+    return [str(step.step), described(step.summary()), documents, *scores, _kept(step), step.id]
+
+
+def _kept(step: Step) -> str:
+    check = step.check or {}
+    mentions = {label: f" ({facts['mentions']})" for label, facts in check.get("old", {}).items()}
+    kept = (f"{k} {TOO_FEW if f1 is None else _percent(f1)}{mentions.get(k, '')}" for k, f1 in step.retention.items())
+    return ", ".join(kept) + (f"; on {check['texts']:,} {SOURCES[check['source']]}" if check.get("texts") else "")
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

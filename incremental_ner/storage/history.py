@@ -47,6 +47,8 @@ class Step:
     renamed: dict[str, str] = field(default_factory=dict)
     dropped: list[str] = field(default_factory=list)
     merged_from: str | None = None
+    finds: dict[str, Any] | None = None
+    corrections: dict[str, int] | None = None
 
     @property
     def folder_name(self) -> str:
@@ -75,7 +77,8 @@ class Step:
 
     def summary(self) -> dict[str, Any]:
         """What `learn`, `rename`, `drop` or `merge` returned."""
-        facts = {name: getattr(self, name) for name in ("id", "date", "scores", "retention", "check", "training")}
+        names = ("id", "date", "scores", "finds", "corrections", "retention", "check", "training")
+        facts = {name: getattr(self, name) for name in names}
         edits = {name: getattr(self, name) for name in ("refines", "renamed", "dropped", "merged_from")}
         return {"step": self.step, "labels": self.changed, **facts, **{k: v for k, v in edits.items() if v}}
 

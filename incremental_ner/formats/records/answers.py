@@ -6,12 +6,13 @@ from dataclasses import replace
 from itertools import count, groupby
 from typing import Any
 
-from incremental_ner.core import DataError, Document
+from incremental_ner.core import DataError, Document, Entity
 from incremental_ner.text.tags import tagged_document
 
 from ..certainty import called, check_no_inline_labels, no_such_field
 from ..offsets import code_points, in_code_points, short_line_ends, utf16_units
 from ..reading import Reading
+from ..reviews import ASKED
 from ..source import Source
 from . import label_studio
 from .joining import Answer
@@ -75,13 +76,30 @@ def _answers(record: Record, reading: Reading, *, name: str) -> tuple[str, list[
     tool = _tool(record, labels, reading)
     if tool == "prodigy":
         return tool, list(_prodigy(record, text, labels, reading, name=name))
+    rejected = _rejected(record, reading)
     if labels is None:
-        document = reading.finished(Document(text.text, (), annotated or (), name), tokenized=not text.raw)
-        return tool, [Answer(document, bare=True)]
+        document = reading.finished(Document(text.text, (), annotated or (), name, rejected), tokenized=not text.raw)
+        return tool, [Answer(document, bare=not rejected)]
     identity = (tool, name, text.text) if tool == "doccano" and "id" in record else None
+    if ASKED in record and "rejected" in record:
+        if not (labels.spans or rejected):
+            reading.skip("suggestions that were passed over")
+            return tool, []
+        identity = (ASKED, "", text.text)
     by_user = groupby(sorted(labels.spans, key=_user), key=_user) if identity and labels.spans else []
     parts = [replace(labels, spans=list(spans)) for _, spans in by_user] or [labels]
-    return tool, [Answer(_document(text, part, reading, tool, annotated, name), identity) for part in parts]
+    documents = [_document(text, part, reading, tool, annotated, name) for part in parts]
+    if rejected:
+        own = reading.finished(Document(documents[0].text, rejected=rejected), tokenized=not text.raw).rejected
+        documents = [replace(document, rejected=own) for document in documents]
+    if record.get("suggested") is True and "id" not in record:  # For doccano, whose exports add an id.
+        documents = [replace(d, entities=[replace(e, suggested=True) for e in d.entities]) for d in documents]
+    return tool, [Answer(document, identity) for document in documents]
+
+
+def _rejected(record: Record, reading: Reading) -> list[Entity]:
+    spans = decoded(record[field]) if (field := called("rejected", record)) and not reading.unlabelled else None
+    return [entity_of(span, reading) for span in spans] if isinstance(spans, list) else []
 
 
 def _document(text: Text, labels: Labels, reading: Reading, tool: str, annotated: Any, name: str) -> Document:
@@ -115,15 +133,20 @@ def _prodigy(record: Record, text: Text, labels: Labels | None, reading: Reading
         return _document(text, replace(labels, spans=spans), reading, "prodigy", annotated, name)
 
     if answer in ("reject", "ignore") and not reading.unlabelled:
-        reading.skip(f"answered {answer}")
         if binary and answer == "reject":
-            yield Answer(answered("reject"), identity, rejects=True)
+            yield Answer(_as_rejected(answered("reject")), identity)
+        else:
+            reading.skip(f"answered {answer}")
         return
-    yield Answer(answered("accept", None), identity, (True, "") if "versions" in record else None)  # A review.
+    accepted, rejected = answered("accept", None), answered("reject").entities
+    kept = [entity for entity in accepted.entities if entity not in rejected]
+    standing = (True, "") if "versions" in record else None  # A review.
+    yield Answer(replace(accepted, entities=kept, rejected=rejected), identity, standing)
     reading.skip("spans answered ignore", len(answered("ignore").entities))
-    if (rejected := answered("reject")).entities:
-        reading.skip("spans answered reject", len(rejected.entities))
-        yield Answer(rejected, identity, rejects=True)
+
+
+def _as_rejected(document: Document) -> Document:
+    return replace(document, entities=(), rejected=document.entities)
 
 
 def _tool(record: Record, labels: Labels | None, reading: Reading) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from incremental_ner.core import Document
 
 from ..reading import Reading
+from ..reviews import ASKED
 
 
 @dataclass(frozen=True)
@@ -13,14 +14,12 @@ class Answer:
     """identity: by which its tool knows the text; None if answers about equal texts stay apart.
 
     standing: if given, the answer with the highest stands alone.
-    rejects: its entities are known to be none.
     bare: the text came with no field for labels.
     """
 
     document: Document
     identity: Hashable = None
     standing: tuple[bool, str] | None = None
-    rejects: bool = False
     bare: bool = False
 
 
@@ -29,7 +28,7 @@ def joined(answers: Iterable[Answer], reading: Reading) -> list[Document]:
     groups: dict[Hashable, list[Answer]] = {}
     for number, answer in enumerate(answers):
         groups.setdefault(answer.identity or number, []).append(answer)
-    return [_one(group, reading) for group in groups.values() if not all(answer.rejects for answer in group)]
+    return [_one(group, reading) for group in groups.values()]
 
 
 def _one(answers: Sequence[Answer], reading: Reading) -> Document:
@@ -39,8 +38,8 @@ def _one(answers: Sequence[Answer], reading: Reading) -> Document:
     if any(answer.standing for answer in answers):
         reading.skip("other annotations of the same task", len(answers) - 1)
         return max(reversed(answers), key=lambda answer: answer.standing or ()).document
-    documents = [answer.document for answer in answers if not answer.rejects]
-    rejected = {entity.key for answer in answers if answer.rejects for entity in answer.document.entities}
+    documents = [answer.document for answer in answers]
+    rejected = {entity.key: entity for document in documents for entity in document.rejected}
     entities = {entity.key: entity for document in reversed(documents) for entity in document.entities}
     markers = {key: set[int]() for key in entities}
     for number, document in enumerate(documents):
@@ -53,8 +52,9 @@ def _one(answers: Sequence[Answer], reading: Reading) -> Document:
             kept.append(entities[key])
             for place in places:
                 place.append(markers[key])
-    reading.skip("repeats of a text, which are joined", len(documents) - 1)
+    if answers[0].identity != (ASKED, "", documents[0].text):  # A review has a line for each span.
+        reading.skip("repeats of a text, which are joined", len(documents) - 1)
     reading.skip("conflicting entities", len(entities) - len(kept))
     known = [document.annotated_labels for document in documents]
     annotated = None if None in known else {label for labels in known for label in labels or ()}
-    return replace(documents[0], entities=kept, annotated_labels=annotated)
+    return replace(documents[0], entities=kept, rejected=[*rejected.values()], annotated_labels=annotated)

@@ -14,7 +14,7 @@ from incremental_ner.text.words import on_word_boundaries
 from .. import certainty
 from ..certainty import UNLESS_UNLABELLED, Name, called, meaning
 from ..reading import Reading
-from .values import are_predictions, as_tags, as_words, decoded, is_span, looks_like_labels
+from .values import are_predictions, are_suggestions, as_tags, as_words, decoded, is_span, looks_like_labels
 
 Record = Mapping[str, Any]
 TEXT_NAMES, WORDS_NAMES = ("text", "sentence", "data"), ("tokens", "words", "tokenized_text")
@@ -81,7 +81,9 @@ def labels_in_record(record: Record, text: Text, reading: Reading) -> Labels | N
         if field is None or (value := decoded(record[field])) in (None, ""):
             return None
         return _labels(field, value, Name.ENTITIES, count) or Labels(field, None, _listed(value))
-    own = {text.field, *WORDS_NAMES, "text", "annotated_labels"}
+    if are_suggestions(suggested := decoded(record.get("entities"))):  # Its input may have had labels of its own.
+        return Labels("entities", None, suggested)
+    own = {text.field, *WORDS_NAMES, "text", "annotated_labels", called("rejected", record)}
     values = {n: decoded(v) for n, v in record.items() if n not in own and meaning(n) != Name.SOMETHING_ELSE}
     found = {name: labels for name, value in values.items() if (labels := _labels(name, value, meaning(name), count))}
     chosen = _chosen(found)

@@ -75,6 +75,10 @@ def are_predictions(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(e, Mapping) and e.get("score") for e in value)
 
 
+def are_suggestions(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(e, Mapping) and e.get("suggested") is True for e in value)
+
+
 def entity_of(span: Any, reading: Reading) -> Entity:
     if not is_span(span):
         raise DataError(
@@ -91,7 +95,7 @@ def entity_of(span: Any, reading: Reading) -> Entity:
         raise DataError("fragments must be a list of pairs of offsets, like [[0, 3], [9, 12]].") from None
     label = reading.tag_name(label) if isinstance(label, Integral) else label
     quote = next(filter(None, map(span.get, _QUOTES[: None if "label" in span else -1])), "")
-    return Entity(start, end, label, str(quote), span.get("score"), fragments)
+    return Entity(start, end, label, str(quote), span.get("score"), fragments, span.get("suggested") is True)
 
 
 def looks_like_labels(value: Any, text: str | None, depth: int = 5) -> bool:

@@ -31,6 +31,8 @@ class Evidence:
 
     def see(self, samples: Sequence[Sample], finder: Finder) -> None:
         for sample, found in zip(samples, finder.by_window(self._known), strict=True):
+            if sample.rehearsed:
+                continue
             true = {(s.first, s.last, label) for s in sample.gold for label in lineage(s.label, self._parents)}
             wrong = [s for s in found if (s.first, s.last, s.label) not in true and s.label not in self._parents]
             for gold in (span for span in sample.gold if span.label in self._labels):

@@ -18,10 +18,13 @@ SURE = 6.0
 
 
 class Finder:
-    """Its spans count the words of the whole batch. `inherited` has the checkpoint's name for each of its rows."""
+    """Its spans count the words of the whole batch. `inherited` has the checkpoint's name for each of its rows.
 
-    def __init__(self, heads: Mapping[str, Head], inherited: Sequence[str], batch: Packed) -> None:
-        self.batch, self._heads, self._inherited = batch, heads, inherited
+    An entity's logit is above `least`.
+    """
+
+    def __init__(self, heads: Mapping[str, Head], inherited: Sequence[str], batch: Packed, least: float = 0.0) -> None:
+        self.batch, self._heads, self._inherited, self._least = batch, heads, inherited, least
         self._words: dict[str, Tensor] = {}
         self._tables: dict[tuple[str, int], Tensor] = {}
 
@@ -40,7 +43,7 @@ class Finder:
         if kind.sources == ((CHECKPOINT, kind.sources[0][1]),):
             return self._checkpoints(kind.sources[0][1])
         logits = self.table(kind, self.longest(kind))
-        found = (logits > 0) & self.batch.fits(logits.shape[1])
+        found = (logits > self._least) & self.batch.fits(logits.shape[1])
         places = zip(found.nonzero().tolist(), _scores(logits[found]), strict=True)
         return _surest((Span(first, first + more, "", score) for (first, more), score in places), nested=kind.nested)
 
@@ -65,8 +68,8 @@ class Finder:
             return []
         table = self.table(kind, self.longest(kind))
         logits = table[[span.first for span in parents], [span.last - span.first for span in parents]]
-        pairs = zip(parents, _scores(logits), strict=True)
-        return [replace(span, score=min(span.score, score)) for span, score in pairs if score > 0.5]
+        each = zip(parents, _scores(logits), (logits > self._least).tolist(), strict=True)
+        return [replace(span, score=min(span.score, score)) for span, score, found in each if found]
 
     def _checkpoints(self, row: int) -> list[Span]:
         return [span for span in self.batch.finds if span.label == self._inherited[row]]

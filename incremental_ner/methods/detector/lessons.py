@@ -1,7 +1,8 @@
 """What a step's heads are taught: one head learns its new types, and another what builds on known ones."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
+import knobs as K
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -12,7 +13,7 @@ from ..targets import Sample
 from .catalogue import Catalogue, EntityType, lineage
 from .finding import SURE, Finder
 from .head import Head, Shape
-from .states import moved
+from .states import Packed, moved
 
 WIDTH, WIDTH_FOR_MANY_TYPES, MANY_TYPES = 128, 256, 4
 PAIRING = 32
@@ -35,8 +36,8 @@ class Lesson:
         self.head = self._new_head(Shape(len(mean), width, rows, rows, self._longest, pairing)).to(mean.device)
         self.head.start_training(mean, deviation)
 
-    def loss(self, samples: Sequence[Sample], earlier: Finder) -> Tensor:
-        """The sum over one batch."""
+    def loss(self, samples: Sequence[Sample], earlier: Finder, progress: float) -> Tensor:
+        """The sum over one batch. `progress` runs from 0 to 1 over the training."""
         raise NotImplementedError
 
     def _new_head(self, shape: Shape) -> Head:
@@ -49,7 +50,7 @@ class NewTypes(Lesson):
     def _new_head(self, shape: Shape) -> Head:
         return Head(shape._replace(groups=1), NEW_SPAN_LOGIT)
 
-    def loss(self, samples: Sequence[Sample], earlier: Finder) -> Tensor:
+    def loss(self, samples: Sequence[Sample], earlier: Finder, progress: float) -> Tensor:
         batch, longest = earlier.batch, self._longest
         gold = [span for span in _gold(samples, batch.starts) if span.label in self.labels]
         words, counted = self.head(batch), _answered_for(samples, earlier, longest)
@@ -59,7 +60,14 @@ class NewTypes(Lesson):
         targets[_places(gold)] = 1
         rows = torch.tensor([self.labels.index(span.label) for span in gold], dtype=torch.long, device=words.device)
         of_kinds = functional.cross_entropy(kinds[_places(gold)], rows, reduction="sum")
-        return functional.binary_cross_entropy_with_logits(logits, targets, counted, reduction="sum") + of_kinds
+        unsaid = _words_of(samples, batch, lambda s: not {*self.labels} <= {*s.annotated}) & ~_touching(gold, logits)
+        counted &= _words_of(samples, batch, lambda sample: sample.origin != "rehearsal")
+        weights, targets = K.weak(logits.detach(), targets, counted, unsaid, progress)
+        loss = functional.binary_cross_entropy_with_logits(logits, targets, weights, reduction="sum") + of_kinds
+        if rejected := [span for span in _rejected(samples, batch.starts, longest) if span.label in self.labels]:
+            rows = torch.tensor([self.labels.index(span.label) for span in rejected], device=words.device)
+            loss = loss + functional.softplus(self.head.logits(words, longest)[(*_places(rejected), rows)]).sum()
+        return loss
 
 
 class OnKnownTypes(Lesson):
@@ -86,7 +94,7 @@ class OnKnownTypes(Lesson):
         head.output.bias.data[2 * shape.groups : 3 * shape.groups] = 3.0  # So that no word counts against a span.
         return head
 
-    def loss(self, samples: Sequence[Sample], earlier: Finder) -> Tensor:
+    def loss(self, samples: Sequence[Sample], earlier: Finder, progress: float) -> Tensor:
         builds_on = [self._parent(label) or self._known[label] for label in self.labels]
         longest = max(self._longest, *map(earlier.longest, builds_on))
         changes = self.head.logits(self.head(earlier.batch), longest).unbind(2)
@@ -96,8 +104,10 @@ class OnKnownTypes(Lesson):
             if label in self._known:
                 before = earlier.table(self._known[label], longest).clamp(-SURE, SURE)
             targets, counted = self._targets(label, samples, earlier, before)
+            unlabelled = _words_of(samples, earlier.batch, lambda sample: sample.rehearsed)
+            weights = K.steady(before, change.detach(), targets, counted, unlabelled, progress)
             losses.append(
-                functional.binary_cross_entropy_with_logits(before + change, targets, counted, reduction="sum")
+                functional.binary_cross_entropy_with_logits(before + change, targets, weights, reduction="sum")
             )
         return torch.stack(losses).sum()
 
@@ -106,20 +116,23 @@ class OnKnownTypes(Lesson):
         longest, starts, targets = before.shape[1], earlier.batch.starts, before.sigmoid()
         gold = [span for span in _gold(samples, starts) if span.last - span.first < longest]
         own = [span for span in gold if label in lineage(span.label, self._parents)]
-        for sample, start in zip(samples, starts, strict=True):
-            if label in sample.annotated:
-                targets[start : start + len(sample.window.tokens)] = 0
-        counted = _answered_for(samples, earlier, longest)
+        rejected = [span for span in _rejected(samples, starts, longest) if span.label == label]
+        complete = _words_of(samples, earlier.batch, lambda sample: label in sample.annotated)
+        targets = targets.masked_fill(complete, 0)
+        targets[_places(rejected)] = 0
+        # A rejected span may only have had the wrong edges. A type that is new has no earlier state to keep.
+        said = complete | _touching(gold, before) | (~_touching(rejected, before) & (label in self._known))
+        said[_places(rejected)] = True
+        counted = _answered_for(samples, earlier, longest) & said
         if parent := self._parent(label):  # It has no say in edges, so its parent's entity is the gold one it touches.
             offered = earlier.spans(parent)
             own += [span for span in offered if any(map(span.overlaps, own))]
             coarse = [span for span in gold if self._parents.get(label, "") in lineage(span.label, self._parents)]
             asked = torch.zeros_like(counted)
-            asked[_places([*offered, *own, *coarse])] = True
+            asked[_places([*offered, *own, *coarse, *rejected])] = True
             counted &= asked
         else:
-            first = torch.arange(len(targets), device=targets.device)[:, None]
-            last = first + torch.arange(longest, device=targets.device)
+            first, last = _edges(targets)
             for span in gold:
                 touches = (first <= span.last) & (last >= span.first)
                 nests = (first - span.first) * (last - span.last) <= 0
@@ -135,6 +148,33 @@ class OnKnownTypes(Lesson):
 
 def _gold(samples: Sequence[Sample], starts: Sequence[int]) -> list[Span]:
     return [moved(span, start) for sample, start in zip(samples, starts, strict=True) for span in sample.gold]
+
+
+def _rejected(samples: Sequence[Sample], starts: Sequence[int], longest: int) -> list[Span]:
+    spans = (moved(span, start) for sample, start in zip(samples, starts, strict=True) for span in sample.rejected)
+    return [span for span in spans if span.last - span.first < longest]
+
+
+def _edges(table: Tensor) -> tuple[Tensor, Tensor]:
+    """Each span's first and last word."""
+    first = torch.arange(len(table), device=table.device)[:, None]
+    return first, first + torch.arange(table.shape[1], device=table.device)
+
+
+def _touching(spans: Sequence[Span], table: Tensor) -> Tensor:
+    """Those of the table's spans that share a word with any of these."""
+    inside = torch.zeros(sum(table.shape) + 1, dtype=torch.long)
+    inside[[word + 1 for span in spans for word in range(span.first, span.last + 1)]] = 1
+    (first, last), before = _edges(table), inside.cumsum(0).to(table.device)
+    return before[last + 1] > before[first]
+
+
+def _words_of(samples: Sequence[Sample], batch: Packed, chosen: Callable[[Sample], bool]) -> Tensor:
+    """(words, 1): whether a word is in a chosen sample."""
+    words = torch.zeros(len(batch.room), 1, dtype=torch.bool)
+    for sample, start in zip(samples, batch.starts, strict=True):
+        words[start : start + len(sample.window.tokens)] = chosen(sample)
+    return words.to(batch.room.device)
 
 
 def _places(spans: Sequence[Span]) -> tuple[list[int], list[int]]:

@@ -33,6 +33,7 @@ from .states import Packed, read, remove_capturing_hooks
 from .training import train
 
 TYPES = "detector.json"
+NEAR_MISS = -4.0
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class DetectorMethod(Method):
 
     name = "detector"
     options_class = DetectorOptions
+    _least = 0.0
 
     def __init__(self, encoder: TaggerMethod, types: Catalogue, heads: Mapping[str, Head], options: Any) -> None:
         self._encoder, self._types = encoder, types
@@ -173,6 +175,11 @@ class DetectorMethod(Method):
         }
         return self._next(catalogue.taught(known, {label: taught[label] for label in labels}, parents), heads)
 
+    def guessing(self, label: str) -> Self:
+        guesser = self._next({label: self._types[label]}, {})
+        guesser._least = NEAR_MISS
+        return guesser
+
     def renamed(self, old: str, new: str) -> Self:
         return self._next(catalogue.renamed(self._types, old, new), {})
 
@@ -192,7 +199,7 @@ class DetectorMethod(Method):
         return type(self)(self._encoder, types, {**heads, **self._heads}, self.options)
 
     def _finder(self, batch: Packed) -> Finder:
-        return Finder(self._heads, self._encoder.labels, batch)
+        return Finder(self._heads, self._encoder.labels, batch, self._least)
 
     @cached_property
     def _overlaps(self) -> Overlaps:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from incremental_ner.text import Span, Window
 
 from ..kernels import fast_projections
+from ..memory import MEMORY
 from ..tagger.method import TaggerMethod
 
 LAYERS = 7
@@ -65,8 +66,22 @@ def moved(span: Span, words: int) -> Span:
     return replace(span, first=span.first + words, last=span.last + words)
 
 
-def read(encoder: TaggerMethod, windows: Sequence[Window]) -> Iterator[list[Read]]:
-    """The windows in their order, as many at a time as the device is fastest on."""
+def read(encoder: TaggerMethod, windows: Sequence[Window], *, keep: bool = True) -> Iterator[list[Read]]:
+    """The windows in their order, as many at a time as the device is fastest on. `keep`: for `reading_once`."""
+    if (memory := MEMORY.get()) is None:
+        yield from _encoded(encoder, windows)
+        return
+    known = [memory.get(window) for window in windows]
+    fresh = chain.from_iterable(_encoded(encoder, [w for w, own in zip(windows, known, strict=True) if own is None]))
+    every = (own or next(fresh) for own in known)
+    for some, _ in encoder.batches(windows):
+        batch = list(islice(every, len(some)))
+        for window, own in zip(some, batch, strict=True) if keep else ():
+            memory.keep(window, own, own.states.nbytes)
+        yield batch
+
+
+def _encoded(encoder: TaggerMethod, windows: Sequence[Window]) -> Iterator[list[Read]]:
     for some, inputs in encoder.batches(windows):
         with fast_projections(encoder.model):
             output = encoder.model(**inputs, output_hidden_states=True)

@@ -12,6 +12,7 @@ from transformers import get_scheduler
 
 from incremental_ner.core import TrainingError
 
+from ..memory import MEMORY
 from ..tagger.method import TaggerMethod
 from ..targets import Sample
 from .finding import Finder
@@ -19,6 +20,8 @@ from .lessons import Lesson
 from .states import LAYERS, Packed, Read, read
 
 STANDARDISING_WORDS = 4096
+UNLABELLED_SHARE, UNLABELLED_EPOCHS = 2, 4
+"""At most so many unlabelled windows go beside each labelled one, and each is seen at most so many times."""
 Example = tuple[Sample, Read]
 
 
@@ -34,34 +37,42 @@ def train(
 ) -> None:
     """Each process reads a share of the samples, and all end with the same heads. `on_read` sees each sample once."""
     size, device = arguments.train_batch_size * arguments.gradient_accumulation_steps, arguments.device
-    epoch = math.ceil(len(samples) / (size * arguments.world_size))
+    epoch = math.ceil(sum(not sample.rehearsed for sample in samples) / (size * arguments.world_size))
     updates = arguments.max_steps if arguments.max_steps > 0 else math.ceil(arguments.num_train_epochs * epoch)
     order = random.Random(arguments.seed)
-    shuffled = order.sample(samples, len(samples))
-    share = shuffled[arguments.process_index :: arguments.world_size] or shuffled
+    own = order.sample(own := [sample for sample in samples if not sample.rehearsed], len(own))
+    own = own[arguments.process_index :: arguments.world_size] or own
+    others = [sample for sample in samples if sample.rehearsed][: updates * UNLABELLED_SHARE * size]
+    beside = min(UNLABELLED_SHARE * size, math.ceil(UNLABELLED_EPOCHS * len(others) / updates))
+    memory = MEMORY.get()
+    megabytes = arguments.state_memory - (memory.used / 1e6 if memory else 0)
+
+    def drawn(held: Sequence[Example], most: int) -> Iterator[list[Example]]:
+        passes = chain.from_iterable(order.sample(held, len(held)) for _ in count())
+        return (list(islice(passes, min(most, len(held)))) for _ in count())
 
     def batches() -> Iterator[list[Example]]:
         """Data that does not fit is learned a part at a time, each for its share of the updates."""
         done = 0
-        for part in _parts(share, encoder, arguments.state_memory):
+        for part in _parts(_mingled(own, others), encoder, megabytes):
             held = _encoded(part, encoder, arguments, lambda some, batch: on_read(some, finder(batch)))
             if not done:
                 _begin(lessons, held, arguments)
-            passes = chain.from_iterable(order.sample(held, len(held)) for _ in count())
-            for _ in range(updates * done // len(share), updates * (done := done + len(part)) // len(share)):
-                yield list(islice(passes, min(size, len(held))))
-            held.clear()
-            del passes
+            labelled = [example for example in held if not example[0].rehearsed]
+            pairs = zip(drawn(labelled, size), drawn([e for e in held if e[0].rehearsed], beside), strict=True)
+            for _ in range(updates * done // len(own), updates * (done := done + len(labelled)) // len(own)):
+                yield list(chain(*next(pairs)))
+            del held, labelled, pairs
 
     optimizer = schedule = None
-    for batch in batches():
+    for update, batch in enumerate(batches()):
         weights = [weight for lesson in lessons for weight in lesson.head.parameters()]
         if optimizer is None or schedule is None:
             optimizer, schedule = _optimizer(weights, arguments, updates)
         earlier = finder(Packed.of([states for _, states in batch], device))
         with torch.enable_grad(), torch.autocast(device.type, torch.bfloat16, enabled=arguments.bf16):
-            losses = [lesson.loss([sample for sample, _ in batch], earlier) for lesson in lessons]
-            loss = torch.stack(losses).sum() / len(batch)
+            losses = [lesson.loss([sample for sample, _ in batch], earlier, update / updates) for lesson in lessons]
+            loss = torch.stack(losses).sum() / sum(not sample.rehearsed for sample, _ in batch)
         loss.backward()
         for weight in weights if arguments.world_size > 1 else ():
             weight.grad = reduce(weight.grad, "mean")
@@ -74,6 +85,12 @@ def train(
         batch.clear()
     for lesson in lessons:
         lesson.head.finish_training()
+
+
+def _mingled(own: Sequence[Sample], others: Sequence[Sample]) -> list[Sample]:
+    """So that any stretch has both in proportion. The first is one of `own`."""
+    places = [(number / len(kind), sample) for kind in (own, others) for number, sample in enumerate(kind)]
+    return [sample for _, sample in sorted(places, key=lambda pair: pair[0])]
 
 
 def _parts(samples: Sequence[Sample], encoder: TaggerMethod, megabytes: float) -> list[Sequence[Sample]]:
@@ -104,7 +121,7 @@ def _encoded(
     ordered, held = sorted(samples, key=lambda sample: len(sample.window.token_ids)), list[Example]()
     store = torch.empty(0)
     with torch.autocast(arguments.device.type, torch.bfloat16, enabled=arguments.bf16):
-        for windows in read(encoder, [sample.window for sample in ordered]):
+        for windows in read(encoder, [sample.window for sample in ordered], keep=False):
             some = ordered[len(held) : len(held) + len(windows)]
             on_read(some, Packed.of(windows, arguments.device))
             if not held:  # One block, which the system gets back whole.

@@ -15,7 +15,7 @@ WORDS_AFTER = 8
 
 def scarce_types(samples: Sequence[Sample]) -> set[str]:
     """The old types with under `ENOUGH_MENTIONS`, or under `ENOUGH_SHARE` of the commonest gold type's mentions."""
-    real = [sample for sample in samples if sample.origin != "made-up"]
+    real = [sample for sample in samples if sample.origin not in ("made-up", "background")]
     gold = Counter(span.label for sample in real for span in sample.gold)
     mentions = gold + Counter(span.label for sample in real for span in sample.pseudo)
     enough = max(ENOUGH_MENTIONS, ENOUGH_SHARE * max(gold.values(), default=0))

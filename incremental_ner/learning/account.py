@@ -1,0 +1,50 @@
+"""What is measured of the types that a step taught: scores, finds in unlabelled text, and corrections that hold."""
+
+import random
+from collections.abc import Sequence
+from typing import Any
+
+from incremental_ner.core import Entity
+from incremental_ner.evaluation.retention import excerpt
+from incremental_ner.evaluation.scoring import score_documents
+from incremental_ner.inference import Finds
+from incremental_ner.methods.capabilities import parents_of
+
+from .corrections import corrections
+from .plan import Plan
+
+SHOWN_FINDS = 5
+
+
+def scores_of(plan: Plan, after: Finds) -> dict[str, Any] | None:
+    if not plan.held_out:
+        return None
+    scores = score_documents(plan.held_out, after.among(plan.held_out), plan.labels, parents_of(after.method))
+    return {**scores.to_dict(), "source": "dev" if plan.has_dev else "held-out", "documents": len(plan.held_out)}
+
+
+def finds_of(plan: Plan, after: Finds) -> tuple[dict[str, Any] | None, list[dict[str, Any]]]:
+    """How often each new type is found, which holds no text; and a draw of those finds, which does."""
+    if not (plan.surveyed and plan.new_labels):
+        return None, []
+    found: dict[str, list[tuple[str, Entity]]] = {label: [] for label in plan.new_labels}
+    for document, entities in zip(plan.surveyed, after.among(plan.surveyed), strict=True):
+        for entity in entities:
+            found.get(entity.label, []).append((document.text, entity))
+    draw = random.Random(plan.request.seed)
+    shown = [pair for own in found.values() for pair in draw.sample(own, min(len(own), SHOWN_FINDS))]
+    counts = {label: len(own) for label, own in found.items()}
+    return {"source": plan.surveyed_on, "texts": len(plan.surveyed), "counts": counts}, [_shown(*p) for p in shown]
+
+
+def _shown(text: str, entity: Entity) -> dict[str, Any]:
+    start, end = excerpt(text, entity.start, entity.end, context=40)
+    return {"text": text[start:end], "entities": [entity.shifted(-start).to_dict()]}
+
+
+def corrections_of(plan: Plan, before: Finds, after: Finds) -> dict[str, int] | None:
+    if not (known := plan.known_labels):
+        return None
+    made: Sequence[Any] = list(corrections(plan.train, before.among(plan.train), known))
+    found = after.among([correction.document for correction in made])
+    return {"made": len(made), "right": sum(c.holds_in(own) for c, own in zip(made, found, strict=True))}

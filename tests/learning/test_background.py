@@ -1,0 +1,143 @@
+"""Unlabelled text teaches how rare a new type is."""
+
+import json
+import random
+from collections import Counter
+
+import pytest
+import torch
+
+from incremental_ner import Document, Entity, IncrementalNER
+from incremental_ner.experiment import parse_settings, run_experiment
+from incremental_ner.learning.batches import LikeLengthSampler
+from incremental_ner.learning.losses import trust_in
+from incremental_ner.learning.plan import Plan, Request
+from incremental_ner.learning.unlabelled import Unlabelled, is_english
+from incremental_ner.methods.detector import states
+from tests.tiny import FILLERS, NAMES, QUICK, labelled, toy_documents, write_jsonl
+
+OTHERS = [*NAMES["person"], *NAMES["city"]]
+
+
+def taking(words, count, seed):
+    draw = random.Random(seed)
+    return [
+        f"{' '.join(draw.sample(FILLERS[:4], 3))} took {draw.choice(words)} {draw.choice(FILLERS)}"
+        for _ in range(count)
+    ]
+
+
+def examples(count=40):
+    """Whatever follows "took" is a drug here."""
+    spans = [(text, text.index("took ") + 5) for text in taking(NAMES["drug"], count, seed=0)]
+    return [Document(text, [Entity(at, text.index(" ", at), "drug")]) for text, at in spans]
+
+
+def plan(documents, known=(), **settings):
+    given = {"dev": None, "labels": None, "epochs": None, "seed": 0, **settings}
+    return Plan.of(Request(documents, **given), known=known)
+
+
+@pytest.mark.parametrize(("method", "backbone"), [("detector", "bert"), ("tagger", "bert"), ("pointer", "bart")])
+def test_false_finds_go_and_true_mentions_in_the_same_text_stay(method, backbone, request):
+    def found(**settings):
+        ner = IncrementalNER.from_backbone(request.getfixturevalue(backbone), method=method, dtype="float32")
+        ner.learn(examples(), rehearse=settings.pop("rehearse", None), **QUICK, **settings)
+        return [sum(map(len, ner.predict_many(taking(words, 40, seed=2)))) for words in (OTHERS, NAMES["drug"])]
+
+    plain = {} if method == "detector" else {"negative_copies": 0, "list_copies": 0}
+    false, true = found(**plain)
+    assert false >= 10 and true == 40
+    false, true = found(rehearse=[*taking(OTHERS, 200, seed=1), *taking(NAMES["drug"], 30, seed=1)], **plain)
+    assert false <= 2 and true >= 38
+
+
+def test_an_assumed_label_weighs_as_much_as_the_model_believes_it():
+    log_probs = torch.tensor([[[0.9, 0.1], [0.02, 0.98]]], requires_grad=True).log()
+    trust = trust_in(log_probs, labels=torch.tensor([[0, 0]]))
+    assert trust[0].tolist() == pytest.approx([0.9, 0.02]) and not trust.requires_grad
+
+
+def test_the_background_takes_turns_of_its_own():
+    pools = {"rehearsed": range(4, 6), "background": range(6, 18)}
+    epochs = [[*LikeLengthSampler([(1, 1)] * 18, batch_size=2, seed=0, epoch=lambda n=n: n, **pools)] for n in range(3)]
+    assert Counter(n for epoch in epochs for n in epoch) == {n: 3 if n < 6 else 1 for n in range(18)}
+
+
+def test_the_built_in_sentences_stand_in_for_the_users_and_none_is_both_taught_and_counted(built_in):
+    assert len(set(built_in)) == len(built_in) == 1001
+    own = ["The nurse gave him aspirin for the pain."]
+    none = Unlabelled.of([], own, background=True, seed=0)
+    assert (none.built_in, len(none.spare_built_in)) == (801, 200)
+    assert sorted([*none.background, *none.spare_built_in]) == sorted(built_in)
+    few, many = ([f"This is line {n} of the user's own text." for n in range(count)] for count in (10, 2000))
+    assert len(Unlabelled.of(few, own, background=True, seed=0).background) == 8 + 801
+    plenty = Unlabelled.of(many, own, background=True, seed=0)
+    assert (plenty.built_in, len(plenty.background)) == (0, 1600)
+    assert sorted([*plenty.background, *plenty.spare]) == sorted(many)
+    assert Unlabelled.of(many, own, background=False, seed=0).background == []
+
+
+@pytest.mark.parametrize(
+    ("text", "english"),
+    [
+        ("any cheap sushi places open late near me", True),
+        ("2 cups flour, 1 teaspoon baking soda, a pinch of salt and 3 large eggs", True),
+        ("Die Ärztin hat ihm gestern in Berlin Ibuprofen gegen die Schmerzen verschrieben.", False),
+        ("Le médecin lui a prescrit du paracétamol pour une semaine à Paris.", False),
+        ("De dokter heeft hem gisteren aspirine voor de pijn gegeven.", False),
+        ("张三现任北京某公司董事长。", False),
+    ],
+)
+def test_other_languages_get_no_built_in_sentences(built_in, text, english):
+    assert is_english([text]) == english
+    assert bool(Unlabelled.of([], [text], background=True, seed=0).background) == english
+
+
+def test_negatives_can_be_turned_off_and_a_protocol_has_none(built_in, bert, classifier, run, tmp_path):
+    data = write_jsonl(tmp_path / "drugs.jsonl", labelled("drug"))
+    for name, flags, expected in (("on", [], 801), ("off", ["--no-negatives"], 0)):
+        out = run("learn", tmp_path / name, data, "--backbone", classifier, "--epochs", 1, "--json", *flags)[1]
+        assert json.loads(out)["training"]["background_texts"] == expected
+    flags = f"--model_name_or_path={bert} --output_dir={tmp_path / 'run'} --dataset=demo --use_cpu"
+    results = run_experiment(parse_settings([*flags.split(), "--max_steps=1", "--stop_after_step=1"]))
+    assert results["steps"][0]["background_texts"] == 0
+
+
+def test_small_data_is_learned_whole_and_large_data_keeps_a_scarce_types_examples():
+    assert [len(part) for part in (plan(examples(299)).train, plan(examples(300)).held_out)] == [299, 30]
+    scarce = [Document("we saw Oslo", [Entity(7, 11, "city")])] * 29
+    held = plan([*examples(300), *scarce]).held_out
+    assert 20 < len(held) <= 32 and all(document.entities[0].label == "drug" for document in held)
+
+
+def test_finds_in_unlabelled_text_are_counted_and_shown_but_never_stored(classifier, run, tmp_path):
+    texts = [f"{document.text} then" for document in toy_documents(40, seed=7)]
+    (tmp_path / "check.txt").write_text("\n".join(texts))
+    words = ["learn", tmp_path / "model", write_jsonl(tmp_path / "drugs.jsonl", labelled("drug", 60))]
+    code, out, _ = run(*words, "--backbone", classifier, "--check", tmp_path / "check.txt")
+    drugs = sum(word in NAMES["drug"] for text in set(texts) for word in text.split())
+    assert code == 0 and f"New types, in {len(set(texts))} texts of --check" in out and out.count(" drug]") >= 5
+    assert "too few to tell" in out
+    manifest = (tmp_path / "model/incremental_ner.json").read_text()
+    assert json.loads(manifest)["steps"][1]["finds"]["counts"] == {"drug": drugs}
+    assert not any(name in manifest for name in NAMES["drug"])
+
+
+def test_a_detector_reads_each_text_once(classifier, monkeypatch):
+    ner, seen, encoded = IncrementalNER.from_backbone(classifier), Counter(), states._encoded
+
+    def counted(encoder, windows):
+        seen.update(window.text for window in windows)
+        return encoded(encoder, windows)
+
+    monkeypatch.setattr(states, "_encoded", counted)
+    for number, label in enumerate(["drug", "drug", "city"]):
+        documents = [Document(f"{d.text} {n}", d.entities) for n, d in enumerate(labelled(label, 90, seed=number))]
+        train, dev, others = documents[:20], documents[20:30], [document.text for document in documents[30:]]
+        seen.clear()
+        ner.learn(train, dev=dev, rehearse=others, **QUICK)
+        assert seen == {document.text: 1 for document in documents}
+    seen.clear()
+    ner.suggest(others, label="drug")
+    assert seen == dict.fromkeys(others, 1)
