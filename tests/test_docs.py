@@ -1,5 +1,6 @@
 """The docs' snippets and the examples run, with tiny backbones in place of the real ones."""
 
+import io
 import re
 import runpy
 import shlex
@@ -29,6 +30,8 @@ def test_snippets_run(page, bart, t5, bert, classifier, run, hub, tmp_path, monk
     monkeypatch.setenv("HF_TOKEN", TOKEN)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     text, names = PAGES[page].replace("facebook/bart-base", bart.as_posix()), {}
+    text = text.replace("PER=0.1,LOC=0.1", "person=1,city=1").replace("--map person=PER,city=LOC", "")
+    monkeypatch.setattr(sys, "stdin", io.StringIO("yn" * 100))
     text = text.replace("dslim/bert-base-NER", classifier.as_posix()).replace("google-bert/bert-base-cased", str(bert))
     for language, code in SNIPPET.findall(text.replace("google-t5/t5-base", t5.as_posix())):
         if language == "python":

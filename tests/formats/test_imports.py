@@ -46,7 +46,7 @@ def test_each_tool_gets_its_own_offsets_and_a_warning_of_what_it_cannot_hold(run
         ("a.csv", 'text;rejected\nin Oslo;"[[3, 7, ""loc""]]"'),
         (
             "a.jsonl",
-            '{"text": "in Oslo", "spans": [{"start": 3, "end": 7, "label": "loc"}], "answer": "reject", "_view_id": "ner"}',
+            '{"text": "in Oslo", "spans": [[3, 7, "loc"]], "answer": "reject", "_view_id": "ner"}',
         ),
     ],
 )
