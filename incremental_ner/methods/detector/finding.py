@@ -13,6 +13,7 @@ from .catalogue import CHECKPOINT, Catalogue, EntityType
 from .head import Head
 from .states import Packed, moved
 
+NEAR_MISS = -4.0
 SURE = 6.0
 """A correction starts from logits within this bound, so that a few examples can overturn them."""
 
@@ -42,10 +43,7 @@ class Finder:
             return self._among(self.spans(kind.parent), kind)
         if kind.sources == ((CHECKPOINT, kind.sources[0][1]),):
             return self._checkpoints(kind.sources[0][1])
-        logits = self.table(kind, self.longest(kind))
-        found = (logits > self._least) & self.batch.fits(logits.shape[1])
-        places = zip(found.nonzero().tolist(), _scores(logits[found]), strict=True)
-        return _surest((Span(first, first + more, "", score) for (first, more), score in places), nested=kind.nested)
+        return spans_in(self.table(kind, self.longest(kind)), self.batch, self._least, nested=kind.nested)
 
     def longest(self, kind: EntityType) -> int:
         """The most words that an entity of this type can have here."""
@@ -67,7 +65,7 @@ class Finder:
         if not parents:
             return []
         table = self.table(kind, self.longest(kind))
-        logits = table[[span.first for span in parents], [span.last - span.first for span in parents]]
+        logits = table[places(parents)]
         each = zip(parents, _scores(logits), (logits > self._least).tolist(), strict=True)
         return [replace(span, score=min(span.score, score)) for span, score, found in each if found]
 
@@ -86,6 +84,18 @@ class Finder:
         if (part, longest) not in self._tables:
             self._tables[part, longest] = self._heads[part].logits(self._words[part], longest)
         return self._tables[part, longest][..., row]
+
+
+def places(spans: Sequence[Span]) -> tuple[list[int], list[int]]:
+    """Where they stand in a table."""
+    return [span.first for span in spans], [span.last - span.first for span in spans]
+
+
+def spans_in(logits: Tensor, batch: Packed, least: float, *, nested: bool) -> list[Span]:
+    """Those of a table's spans whose logit is above `least`, and that clash with no surer one."""
+    found = (logits > least) & batch.fits(logits.shape[1])
+    each = zip(found.nonzero().tolist(), _scores(logits[found]), strict=True)
+    return _surest((Span(first, first + more, "", score) for (first, more), score in each), nested=nested)
 
 
 def _scores(logits: Tensor) -> list[float]:

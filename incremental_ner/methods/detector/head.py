@@ -48,6 +48,7 @@ class Head(nn.Module):
         self.output = nn.Linear(width, sum(self._sizes[:-1]))
         self.by_length = nn.Parameter(torch.full((shape.longest, shape.groups), prior))
         self._scaling: tuple[Tensor, Tensor] | None = None
+        self.input_dropout = INPUT_DROPOUT
 
     @classmethod
     def from_bytes(cls, saved: bytes) -> Self:
@@ -112,10 +113,11 @@ class Head(nn.Module):
         if self._scaling is None:
             return batch.states if torch.is_autocast_enabled(batch.states.device.type) else batch.states.float()
         (mean, scale), states = self._scaling, batch.states
-        kept = torch.rand(len(batch.starts) + 1, len(scale), device=scale.device) >= INPUT_DROPOUT
+        dropout = self.input_dropout * self.training
+        kept = torch.rand(len(batch.starts) + 1, len(scale), device=scale.device) >= dropout
         empty = (batch.room == 0).long()
         window = (empty.cumsum(0) - empty).clamp(max=len(batch.starts))
-        inputs = (states - mean.to(states)).mul_((kept * scale / (1 - INPUT_DROPOUT)).to(states)[window])
+        inputs = (states - mean.to(states)).mul_((kept * scale / (1 - dropout)).to(states)[window])
         return inputs if torch.is_autocast_enabled(states.device.type) else inputs.float()
 
 

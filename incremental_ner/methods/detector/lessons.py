@@ -11,13 +11,16 @@ from incremental_ner.text import Span
 
 from ..targets import Sample
 from .catalogue import Catalogue, EntityType, lineage
-from .finding import SURE, Finder
+from .finding import SURE, Finder, places
 from .head import Head, Shape
-from .states import Packed, moved
+from .rarity import SPARED, model_labelled
+from .states import Example, Packed, moved
 
 WIDTH, WIDTH_FOR_MANY_TYPES, MANY_TYPES = 128, 256, 4
 PAIRING = 32
 NEW_SPAN_LOGIT = -4.0
+DROPOUT_BESIDE_NEGATIVES = 0.5
+"""With less, the head tells the labelled mentions from the unlabelled ones by heart."""
 
 
 class Lesson:
@@ -36,9 +39,13 @@ class Lesson:
         self.head = self._new_head(Shape(len(mean), width, rows, rows, self._longest, pairing)).to(mean.device)
         self.head.start_training(mean, deviation)
 
-    def loss(self, samples: Sequence[Sample], earlier: Finder, progress: float) -> Tensor:
-        """The sum over one batch. `progress` runs from 0 to 1 over the training."""
+    def loss(self, samples: Sequence[Sample], earlier: Finder) -> Tensor:
+        """The sum over one batch. Its "background" samples come from `negatives`, and the "rehearsal" ones as given."""
         raise NotImplementedError
+
+    def negatives(self, labelled: Sequence[Example], unlabelled: Sequence[Example]) -> list[Example]:
+        """What the rest of the training is to learn of the unlabelled examples, as the head stands now."""
+        return []
 
     def _new_head(self, shape: Shape) -> Head:
         raise NotImplementedError
@@ -50,23 +57,31 @@ class NewTypes(Lesson):
     def _new_head(self, shape: Shape) -> Head:
         return Head(shape._replace(groups=1), NEW_SPAN_LOGIT)
 
-    def loss(self, samples: Sequence[Sample], earlier: Finder, progress: float) -> Tensor:
+    def negatives(self, labelled: Sequence[Example], unlabelled: Sequence[Example]) -> list[Example]:
+        if not (background := [example for example in unlabelled if example[0].origin == "background"]):
+            return []
+        self.head.input_dropout = DROPOUT_BESIDE_NEGATIVES
+        return model_labelled(self.head, self.labels, self._nested, labelled, background)
+
+    def loss(self, samples: Sequence[Sample], earlier: Finder) -> Tensor:
         batch, longest = earlier.batch, self._longest
         gold = [span for span in _gold(samples, batch.starts) if span.label in self.labels]
         words, counted = self.head(batch), _answered_for(samples, earlier, longest)
         edges, kinds = self.head.spans(words, longest)
         logits = (edges + kinds if len(self.labels) == 1 else edges)[..., 0]
         targets = torch.zeros_like(logits)
-        targets[_places(gold)] = 1
+        targets[places(gold)] = 1
         rows = torch.tensor([self.labels.index(span.label) for span in gold], dtype=torch.long, device=words.device)
-        of_kinds = functional.cross_entropy(kinds[_places(gold)], rows, reduction="sum")
-        unsaid = _words_of(samples, batch, lambda s: not {*self.labels} <= {*s.annotated}) & ~_touching(gold, logits)
+        of_kinds = functional.cross_entropy(kinds[places(gold)], rows, reduction="sum")
         counted &= _words_of(samples, batch, lambda sample: sample.origin != "rehearsal")
-        weights, targets = K.weak(logits.detach(), targets, counted, unsaid, progress)
+        counted &= ~_touching([span for span in _gold(samples, batch.starts) if span.label == SPARED], logits)
+        # Where a text is not complete for these types, an absence weighs as much as the head believes it.
+        unsaid = _words_of(samples, batch, lambda s: not {*self.labels} <= {*s.annotated}) & ~_touching(gold, logits)
+        weights = counted * torch.where(unsaid, (-logits.detach()).sigmoid(), 1)
         loss = functional.binary_cross_entropy_with_logits(logits, targets, weights, reduction="sum") + of_kinds
         if rejected := [span for span in _rejected(samples, batch.starts, longest) if span.label in self.labels]:
             rows = torch.tensor([self.labels.index(span.label) for span in rejected], device=words.device)
-            loss = loss + functional.softplus(self.head.logits(words, longest)[(*_places(rejected), rows)]).sum()
+            loss = loss + functional.softplus(self.head.logits(words, longest)[(*places(rejected), rows)]).sum()
         return loss
 
 
@@ -94,7 +109,7 @@ class OnKnownTypes(Lesson):
         head.output.bias.data[2 * shape.groups : 3 * shape.groups] = 3.0  # So that no word counts against a span.
         return head
 
-    def loss(self, samples: Sequence[Sample], earlier: Finder, progress: float) -> Tensor:
+    def loss(self, samples: Sequence[Sample], earlier: Finder) -> Tensor:
         builds_on = [self._parent(label) or self._known[label] for label in self.labels]
         longest = max(self._longest, *map(earlier.longest, builds_on))
         changes = self.head.logits(self.head(earlier.batch), longest).unbind(2)
@@ -105,7 +120,7 @@ class OnKnownTypes(Lesson):
                 before = earlier.table(self._known[label], longest).clamp(-SURE, SURE)
             targets, counted = self._targets(label, samples, earlier, before)
             unlabelled = _words_of(samples, earlier.batch, lambda sample: sample.rehearsed)
-            weights = K.steady(before, change.detach(), targets, counted, unlabelled, progress)
+            weights = K.steady(before, change.detach(), targets, counted, unlabelled)
             losses.append(
                 functional.binary_cross_entropy_with_logits(before + change, targets, weights, reduction="sum")
             )
@@ -119,17 +134,18 @@ class OnKnownTypes(Lesson):
         rejected = [span for span in _rejected(samples, starts, longest) if span.label == label]
         complete = _words_of(samples, earlier.batch, lambda sample: label in sample.annotated)
         targets = targets.masked_fill(complete, 0)
-        targets[_places(rejected)] = 0
+        targets[places(rejected)] = 0
         # A rejected span may only have had the wrong edges. A type that is new has no earlier state to keep.
         said = complete | _touching(gold, before) | (~_touching(rejected, before) & (label in self._known))
-        said[_places(rejected)] = True
+        said[places(rejected)] = True
         counted = _answered_for(samples, earlier, longest) & said
+        counted &= _words_of(samples, earlier.batch, lambda sample: sample.origin != "background")
         if parent := self._parent(label):  # It has no say in edges, so its parent's entity is the gold one it touches.
             offered = earlier.spans(parent)
             own += [span for span in offered if any(map(span.overlaps, own))]
             coarse = [span for span in gold if self._parents.get(label, "") in lineage(span.label, self._parents)]
             asked = torch.zeros_like(counted)
-            asked[_places([*offered, *own, *coarse, *rejected])] = True
+            asked[places([*offered, *own, *coarse, *rejected])] = True
             counted &= asked
         else:
             first, last = _edges(targets)
@@ -137,7 +153,7 @@ class OnKnownTypes(Lesson):
                 touches = (first <= span.last) & (last >= span.first)
                 nests = (first - span.first) * (last - span.last) <= 0
                 targets[touches & ~nests if label in self._nested else touches] = 0
-        targets[_places(own)] = 1
+        targets[places(own)] = 1
         return targets, counted
 
     def _parent(self, label: str) -> EntityType | None:
@@ -175,10 +191,6 @@ def _words_of(samples: Sequence[Sample], batch: Packed, chosen: Callable[[Sample
     for sample, start in zip(samples, batch.starts, strict=True):
         words[start : start + len(sample.window.tokens)] = chosen(sample)
     return words.to(batch.room.device)
-
-
-def _places(spans: Sequence[Span]) -> tuple[list[int], list[int]]:
-    return [span.first for span in spans], [span.last - span.first for span in spans]
 
 
 def _answered_for(samples: Sequence[Sample], finder: Finder, longest: int) -> Tensor:

@@ -19,13 +19,14 @@ from incremental_ner.text import Span, Window
 from ..backbone import FINGERPRINT, Backbone, fingerprint, hash_of_weights, other_backbone
 from ..base import Method, MethodOptions
 from ..capabilities import PART
+from ..memory import MEMORY
 from ..reader import Reader
 from ..tagger.method import TaggerMethod, TaggerOptions
 from ..targets import Sample
 from . import catalogue
 from .catalogue import CHECKPOINT, Catalogue, EntityType, parents_in, parts_in
 from .evidence import Evidence, nested_in
-from .finding import Finder
+from .finding import NEAR_MISS, Finder
 from .head import Head
 from .lessons import Lesson, NewTypes, OnKnownTypes
 from .overlaps import Overlaps
@@ -33,7 +34,6 @@ from .states import Packed, read, remove_capturing_hooks
 from .training import train
 
 TYPES = "detector.json"
-NEAR_MISS = -4.0
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ class DetectorMethod(Method):
 
     @torch.no_grad()
     def predict(self, windows: Sequence[Window]) -> list[list[Span]]:
-        if not self._heads:
+        if not self._heads and MEMORY.get() is None:  # Nothing will need the states.
             names = {self._encoder.labels[kind.sources[0][1]]: label for label, kind in self._types.items()}
             found = self._encoder.predict(windows)
             return [[replace(span, label=names[span.label]) for span in own if span.label in names] for own in found]

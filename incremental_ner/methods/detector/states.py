@@ -14,6 +14,7 @@ from incremental_ner.text import Span, Window
 from ..kernels import fast_projections
 from ..memory import MEMORY
 from ..tagger.method import TaggerMethod
+from ..targets import Sample
 
 LAYERS = 7
 ROUND_TO = 64
@@ -25,6 +26,9 @@ class Read(NamedTuple):
 
     states: Tensor
     finds: Sequence[Span]
+
+
+Example = tuple[Sample, Read]
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, count, islice
 from typing import Any
 
@@ -16,13 +17,12 @@ from ..memory import MEMORY
 from ..tagger.method import TaggerMethod
 from ..targets import Sample
 from .finding import Finder
-from .lessons import Lesson
-from .states import LAYERS, Packed, Read, read
+from .lessons import Lesson, OnKnownTypes
+from .states import LAYERS, Example, Packed, Read, read
 
 STANDARDISING_WORDS = 4096
-UNLABELLED_SHARE, UNLABELLED_EPOCHS = 2, 4
-"""At most so many unlabelled windows go beside each labelled one, and each is seen at most so many times."""
-Example = tuple[Sample, Read]
+UNLABELLED_EPOCHS = 12
+"""At most, however long the labelled data trains."""
 
 
 def train(
@@ -42,14 +42,29 @@ def train(
     order = random.Random(arguments.seed)
     own = order.sample(own := [sample for sample in samples if not sample.rehearsed], len(own))
     own = own[arguments.process_index :: arguments.world_size] or own
-    others = [sample for sample in samples if sample.rehearsed][: updates * UNLABELLED_SHARE * size]
-    beside = min(UNLABELLED_SHARE * size, math.ceil(UNLABELLED_EPOCHS * len(others) / updates))
+    others = [sample for sample in samples if sample.rehearsed]
+    rehearsed = any(isinstance(lesson, OnKnownTypes) for lesson in lessons)
     memory = MEMORY.get()
     megabytes = arguments.state_memory - (memory.used / 1e6 if memory else 0)
 
     def drawn(held: Sequence[Example], most: int) -> Iterator[list[Example]]:
         passes = chain.from_iterable(order.sample(held, len(held)) for _ in count())
         return (list(islice(passes, min(most, len(held)))) for _ in count())
+
+    def beside(held: Sequence[Example], most: int, left: int) -> Iterator[list[Example]]:
+        return drawn(held, min(most, math.ceil(UNLABELLED_EPOCHS * len(held) / max(left, 1))))
+
+    def of_part(held: Sequence[Example], own_updates: range) -> Iterator[list[Example]]:
+        """Known types are held steady throughout. New ones learn from unlabelled text in the second half."""
+        labelled, unlabelled = ([e for e in held if e[0].rehearsed == kind] for kind in (False, True))
+        steady = [(replace(sample, origin="rehearsal"), states) for sample, states in unlabelled if rehearsed]
+        draws = [drawn(labelled, size), beside(steady, 2 * size, len(own_updates))]
+        for update in own_updates:
+            if update == max(updates // 2, own_updates.start):
+                with torch.autocast(device.type, torch.bfloat16, enabled=arguments.bf16):
+                    negatives = [each for lesson in lessons for each in lesson.negatives(labelled, unlabelled)]
+                draws.append(beside(negatives, size, own_updates.stop - update))
+            yield list(chain(*map(next, draws)))
 
     def batches() -> Iterator[list[Example]]:
         """Data that does not fit is learned a part at a time, each for its share of the updates."""
@@ -58,20 +73,18 @@ def train(
             held = _encoded(part, encoder, arguments, lambda some, batch: on_read(some, finder(batch)))
             if not done:
                 _begin(lessons, held, arguments)
-            labelled = [example for example in held if not example[0].rehearsed]
-            pairs = zip(drawn(labelled, size), drawn([e for e in held if e[0].rehearsed], beside), strict=True)
-            for _ in range(updates * done // len(own), updates * (done := done + len(labelled)) // len(own)):
-                yield list(chain(*next(pairs)))
-            del held, labelled, pairs
+            first, done = updates * done // len(own), done + sum(not sample.rehearsed for sample in part)
+            yield from of_part(held, range(first, updates * done // len(own)))
+            del held
 
     optimizer = schedule = None
-    for update, batch in enumerate(batches()):
+    for batch in batches():
         weights = [weight for lesson in lessons for weight in lesson.head.parameters()]
         if optimizer is None or schedule is None:
             optimizer, schedule = _optimizer(weights, arguments, updates)
         earlier = finder(Packed.of([states for _, states in batch], device))
         with torch.enable_grad(), torch.autocast(device.type, torch.bfloat16, enabled=arguments.bf16):
-            losses = [lesson.loss([sample for sample, _ in batch], earlier, update / updates) for lesson in lessons]
+            losses = [lesson.loss([sample for sample, _ in batch], earlier) for lesson in lessons]
             loss = torch.stack(losses).sum() / sum(not sample.rehearsed for sample, _ in batch)
         loss.backward()
         for weight in weights if arguments.world_size > 1 else ():

@@ -1,0 +1,87 @@
+"""What unlabelled text can teach a new type, judged by the finds that a half-trained head makes in it.
+
+True mentions get logits like those of the labelled entities, and false finds mostly lower ones. So the share of sure
+finds tells how many are true: few for a rare type, and nearly all for a common one. The constants were chosen on dev.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from statistics import median
+from typing import NamedTuple
+
+import torch
+
+from incremental_ner.text import Span
+
+from ..targets import Sample
+from .finding import NEAR_MISS, places, spans_in
+from .head import Head
+from .states import Example, Packed, moved
+
+SPARED = ""
+"""The label of a span that is learned neither as true nor as false."""
+BATCH, LABELLED = 32, 200
+FEW_FINDS = 20
+
+
+class Find(NamedTuple):
+    logit: float
+    example: int
+    span: Span
+
+
+def taken_and_spared(labelled: Sequence[float], found: Sequence[float]) -> tuple[int, int]:
+    """Of the finds, surest first: how many are learned as true, and how many are not learned as false.
+
+    labelled: the logits of the labelled entities. found: those of the finds and near misses in unlabelled text.
+    """
+    bar = max(median(labelled or [0.0]) / 2, 1.0)
+    sure, finds = (sum(logit > least for logit in found) for least in (bar, 0))
+    share = sure / (finds + FEW_FINDS)
+    return round(sure * min(max(5 * share - 0.75, 0), 1)), round(finds * (5 * share**2 + 0.03))
+
+
+@torch.no_grad()
+def model_labelled(
+    head: Head,
+    labels: Sequence[str],
+    nested: Collection[str],
+    labelled: Sequence[Example],
+    unlabelled: Sequence[Example],
+) -> list[Example]:
+    """The unlabelled examples that have something to teach, as if they were complete for `labels`."""
+    head.eval()
+    own, found = (_finds(head, labels, nested, examples) for examples in (labelled[:LABELLED], unlabelled))
+    head.train()
+    gold: dict[int, list[Span]] = defaultdict(list)
+    teaching = set[int]()
+    for label in labels:
+        true = [f.logit for f in own[label] if any(map(f.span.overlaps, labelled[f.example][0].gold))]
+        taken, spared = taken_and_spared(true, [find.logit for find in found[label]])
+        for rank, find in enumerate(found[label]):
+            if rank < max(taken, spared):
+                gold[find.example].append(replace(find.span, label=label if rank < taken else SPARED))
+            if not taken <= rank < spared:
+                teaching.add(find.example)
+
+    def completed(number: int, sample: Sample) -> Sample:
+        return replace(sample, gold=gold[number], annotated=labels, origin="background")
+
+    return [(completed(number, unlabelled[number][0]), unlabelled[number][1]) for number in sorted(teaching)]
+
+
+def _finds(
+    head: Head, labels: Sequence[str], nested: Collection[str], examples: Sequence[Example]
+) -> dict[str, list[Find]]:
+    """Each type's finds and near misses, surest first."""
+    found: dict[str, list[Find]] = {label: [] for label in labels}
+    for start in range(0, len(examples), BATCH):
+        batch = Packed.of([states for _, states in examples[start : start + BATCH]], head.by_length.device)
+        for label, table in zip(labels, head.logits(head(batch), head.shape.longest).unbind(2), strict=True):
+            spans = spans_in(table, batch, NEAR_MISS, nested=label in nested)
+            for span, logit in zip(spans, table[places(spans)].tolist(), strict=True):
+                window = bisect_right(batch.starts, span.first) - 1
+                found[label].append(Find(logit, start + window, moved(span, -batch.starts[window])))
+    return {label: sorted(own, key=lambda find: -find.logit) for label, own in found.items()}
