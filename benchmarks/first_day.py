@@ -23,15 +23,15 @@ from .speed.inputs import plain_errors
 from .speed.timing import print_table
 
 EXAMPLES, UNLABELLED, ROUND, FALSE_FINDS, MISSES = 50, 2000, 25, 7, 3
-STATES_MEGABYTES = 8000
+STATES_MEGABYTES = 12_000
 """The encoder is frozen, so all runs share its states of the scored and the unlabelled sentences."""
 
 
 def rows(start: IncrementalNER, label: str, seed: int, train: Sequence[Document]) -> Iterator[tuple[str, Any, Any]]:
     """Each row's name, its model, and what its last `learn` returned."""
-    pool, others = (
-        [document.restricted_to([label]) for document in part] for part in (train[:UNLABELLED], train[UNLABELLED:])
-    )
+    own = [document.restricted_to([label]) for document in train]
+    drawn = random.Random(seed).sample(own, len(own))
+    pool, others = drawn[:UNLABELLED], drawn[UNLABELLED:]
     examples, texts = [d for d in others if d.entities][:EXAMPLES], [document.text for document in pool]
 
     def learned(documents: Sequence[Document], model: IncrementalNER = start, **settings: Any) -> tuple[Any, Any]:
@@ -51,7 +51,8 @@ def rows(start: IncrementalNER, label: str, seed: int, train: Sequence[Document]
         answers += {d.text: d for d in pool if d.text in chosen}.values()
         ner, result = learned([*examples, *answers], rehearse=texts)
     yield "suggested", ner, result
-    unseen = [document for document in others if document not in examples]
+    seen = {*texts, *(document.text for document in examples)}
+    unseen = [d for d in random.Random("corrections").sample(own, len(own)) if d.text not in seen]
     yield "corrected", *learned(corrections(first, label, unseen), first)
 
 
@@ -106,11 +107,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     start, done = IncrementalNER.from_backbone(flags.model), {(r["label"], r["seed"]) for r in results}
     with tokenizing_once(), reading_once(STATES_MEGABYTES):
         for seed, label in ((s, label) for s in flags.seeds for label in flags.labels if (label, s) not in done):
-            shuffled = random.Random(seed).sample(train, len(train))
             facts = {"label": label, "seed": seed, "setting": setting}
             own = [
                 {"row": row, **facts, **scores(ner, label, test), "corrections": step["corrections"]}
-                for row, ner, step in rows(start, label, seed, shuffled)
+                for row, ner, step in rows(start, label, seed, train)
             ]
             with flags.output.open("a") as file:
                 file.writelines(json.dumps(result) + "\n" for result in own)

@@ -97,9 +97,11 @@ class Check:
         remedy = f"{option('rehearse', 'FILE')}, unlabelled text that mentions these types"
         if self.plan.unlabelled.rehearsed:  # Only so much is rehearsed, so more would not help.
             remedy = "some examples that are labelled for these types too"
+        remedy = f"undo it with `rollback`, and learn it again with {remedy}"
+        if isinstance(self.before.method, Fitting):
+            remedy = f"predict with {option('keep_overlaps')}: new entities have only taken these ones' place"
         logger.warning(
-            "Agreement with the previous step has fallen below %s: %s. The step is kept. If the changes are wrong, "
-            "undo it with `rollback`, and learn it again with %s.",
+            "Agreement with the previous step has fallen below %s: %s. The step is kept. If the changes are wrong, %s.",
             f"{LOW_AGREEMENT:.0%}",
             "; ".join(_fall(label, counts) for label, counts in fallen.items()),
             remedy,

@@ -15,7 +15,7 @@ from .states import Packed, moved
 
 NEAR_MISS = -4.0
 SURE = 6.0
-"""A correction starts from logits within this bound, so that a few examples can overturn them."""
+"""A correction starts from logits of at least minus this, so that a few examples can overturn them."""
 
 
 class Finder:
@@ -57,7 +57,7 @@ class Finder:
         """(first words, lengths): the type's logit for each span."""
         logits = self._table(*kind.sources[0], longest)
         for part, row in kind.sources[1:]:
-            logits = logits.clamp(-SURE, SURE) + self._table(part, row, longest)
+            logits = logits.clamp(min=-SURE) + self._table(part, row, longest)
         return logits
 
     def _among(self, parents: Sequence[Span], kind: EntityType) -> list[Span]:

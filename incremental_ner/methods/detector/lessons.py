@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-import knobs as K
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -19,6 +18,8 @@ from .states import Example, Packed, moved
 WIDTH, WIDTH_FOR_MANY_TYPES, MANY_TYPES = 128, 256, 4
 PAIRING = 32
 NEW_SPAN_LOGIT = -4.0
+STILL_WRONG_WEIGHT = 10.0
+COST_IN_LABELLED, COST_IN_UNLABELLED, COST_OF_ANY_FALL = 0.015, 0.1, 0.003
 DROPOUT_BESIDE_NEGATIVES = 0.5
 """With less, the head tells the labelled mentions from the unlabelled ones by heart."""
 
@@ -117,13 +118,15 @@ class OnKnownTypes(Lesson):
         for label, change in zip(self.labels, changes, strict=True):
             before = torch.zeros_like(change)
             if label in self._known:
-                before = earlier.table(self._known[label], longest).clamp(-SURE, SURE)
+                before = earlier.table(self._known[label], longest).clamp(min=-SURE)
             targets, counted = self._targets(label, samples, earlier, before)
             unlabelled = _words_of(samples, earlier.batch, lambda sample: sample.rehearsed)
-            weights = K.steady(before, change.detach(), targets, counted, unlabelled)
-            losses.append(
-                functional.binary_cross_entropy_with_logits(before + change, targets, weights, reduction="sum")
-            )
+            if label in self._known:
+                losses.append(_least_change(before, change, targets, counted, unlabelled))
+            else:
+                losses.append(
+                    functional.binary_cross_entropy_with_logits(change, targets, counted.float(), reduction="sum")
+                )
         return torch.stack(losses).sum()
 
     def _targets(self, label: str, samples: Sequence[Sample], earlier: Finder, before: Tensor) -> tuple[Tensor, Tensor]:
@@ -160,6 +163,20 @@ class OnKnownTypes(Lesson):
         """As it is now, or as it last was if it has been dropped."""
         own = self._known[label].parent if label in self._known else self._known[self._parents[label]]
         return own and next((kind for kind in self._known.values() if kind.id == own.id), own)
+
+
+def _least_change(before: Tensor, change: Tensor, targets: Tensor, counted: Tensor, unlabelled: Tensor) -> Tensor:
+    """Cross-entropy, and a cost for each change. Without that, a few false finds would lower all of a type's finds."""
+    logits = before + change
+    wrong = ~unlabelled & ((targets == 0) | (targets == 1)) & (logits.detach() * (2 * targets - 1) < 0.5)
+    weights = counted * torch.where(wrong, STILL_WRONG_WEIGHT, 1)
+    costs = torch.where(
+        (before > -SURE) | (targets == 1),
+        torch.where(unlabelled, COST_IN_UNLABELLED, COST_IN_LABELLED),
+        COST_OF_ANY_FALL * (change.detach() < 0),
+    )
+    loss = functional.binary_cross_entropy_with_logits(logits, targets, weights, reduction="sum")
+    return loss + (counted * costs * change**2).sum()
 
 
 def _gold(samples: Sequence[Sample], starts: Sequence[int]) -> list[Span]:
