@@ -85,7 +85,8 @@ def _guesses(text: str, found: Sequence[Entity], names: NameList, label: str) ->
 
 
 def _doubt(entity: Entity) -> float:
-    return 1.0 if entity.score is None else 4 * entity.score * (1 - entity.score)
+    """Highest at a score of 5/6. Unlabelled text gives negatives for nothing, so a true mention teaches more."""
+    return 1.0 if entity.score is None else entity.score**0.5 * (1 - entity.score) ** 0.1
 
 
 def _candidate(document: Document, guesses: Sequence[Entity]) -> Candidate:

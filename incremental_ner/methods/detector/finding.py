@@ -13,7 +13,6 @@ from .catalogue import CHECKPOINT, Catalogue, EntityType
 from .head import Head
 from .states import Packed, moved
 
-NEAR_MISS = -4.0
 SURE = 6.0
 """A correction starts from logits of at least minus this, so that a few examples can overturn them."""
 

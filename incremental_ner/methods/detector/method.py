@@ -26,7 +26,7 @@ from ..targets import Sample
 from . import catalogue
 from .catalogue import CHECKPOINT, Catalogue, EntityType, parents_in, parts_in
 from .evidence import Evidence, nested_in
-from .finding import NEAR_MISS, Finder
+from .finding import Finder
 from .head import Head
 from .lessons import Lesson, NewTypes, OnKnownTypes
 from .overlaps import Overlaps
@@ -34,6 +34,8 @@ from .states import Packed, read, remove_capturing_hooks
 from .training import train
 
 TYPES = "detector.json"
+LEAST_GUESS = -10.0
+"""A logit. A true mention that was learned as a negative lies far below 0, but above most else."""
 
 
 @dataclass(frozen=True)
@@ -177,7 +179,7 @@ class DetectorMethod(Method):
 
     def guessing(self, label: str) -> Self:
         guesser = self._next({label: self._types[label]}, {})
-        guesser._least = NEAR_MISS
+        guesser._least = LEAST_GUESS
         return guesser
 
     def renamed(self, old: str, new: str) -> Self:

@@ -16,14 +16,14 @@ import torch
 from incremental_ner.text import Span
 
 from ..targets import Sample
-from .finding import NEAR_MISS, places, spans_in
+from .finding import places, spans_in
 from .head import Head
 from .states import Example, Packed, moved
 
 SPARED = ""
 """The label of a span that is learned neither as true nor as false."""
 BATCH, LABELLED = 32, 200
-FEW_FINDS = 20
+FEW_FINDS, NEAR_MISS = 20, -4.0
 
 
 class Find(NamedTuple):
