@@ -103,7 +103,7 @@ def test_unnamed_tags_are_asked_for(run, tmp_path):
         code, _, err = run(*words, "--checkpoint-tags", "O")
         assert code == 2 and "has 2 tags, but 1 names" in err
         code, out, _ = run(*words, "--checkpoint-tags", "O,B-city", *["--epochs", 1] * (words[0] == "learn"))
-        assert code == 0 and "city" in out
+        assert code == 0 and ("learned drug" if words[0] == "learn" else "city") in out
     assert IncrementalNER.from_pretrained(tmp_path / "model").labels == ("city", "drug")
     assert run("export", checkpoint, tmp_path / "plain", "--checkpoint-tags", "O,B-town")[0] == 0
     assert stock(tmp_path / "plain", "in Oslo") == [("Oslo", "town")]

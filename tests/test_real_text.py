@@ -107,7 +107,7 @@ def test_a_step_may_bring_only_more_examples_of_a_known_type(learned):
         Document(d.text, [Entity(e.start, e.end, "person") for e in d.entities if e.label == "drug"])
         for d in toy_documents(200, seed=6)
     ]
-    assert ner.learn(documents, **QUICK)["labels"] == ["person"] and ner.labels == ("person", "city")
+    assert ner.learn(documents, labels=[], **QUICK)["labels"] == ["person"] and ner.labels == ("person", "city")
     assert [e.text for e in ner.predict("we saw codeine in Oslo with Ida")] == ["codeine", "Oslo", "Ida"]
 
 
@@ -117,7 +117,7 @@ def test_the_only_examples_of_a_type_are_not_held_out(bart):
         assert IncrementalNER.from_backbone(bart).learn(documents, epochs=1, seed=seed, **QUICK)["scores"] is None
 
 
-@pytest.mark.parametrize(("count", "epochs"), [(50, 20), (1000, 4), (50_000, 1)])
+@pytest.mark.parametrize(("count", "epochs"), [(50, 18), (1000, 4), (50_000, 1)])
 def test_the_epochs_suit_the_amount_of_data(bart, monkeypatch, count, epochs):
     def stop(_, arguments, **__):
         raise InterruptedError(arguments.num_train_epochs)

@@ -42,6 +42,8 @@ def two_steps(path, method, baseline, *, city, person, micro):
         {"labels": ["city"], "micro_f1": micro[0], "per_label": {"city": {"f1": city[0]}}},
         {"labels": ["person"], "micro_f1": micro[1], "per_label": {"city": {"f1": city[1]}, "person": {"f1": person}}},
     ]
+    for scores in (scores for step in results["steps"] for scores in step["per_label"].values()):
+        scores["support"] = 40
     path.write_text(json.dumps(results))
     return path
 
@@ -53,7 +55,7 @@ def test_results_stand_beside_their_baselines(run, tmp_path):
     rows = Page(tmp_path / "page.html").rows
     assert rows[1] == ["pointer (a)", "bart-base", "80.0", "70.0", "75.0", "5.0"]
     assert rows[2] == ["pointer, naive baseline (b)", "bart-base", "80.0", "40.0", "60.0", "80.0"]
-    assert ["person", "", "65.0"] in rows
+    assert ["person", "", "65.0of 40"] in rows
 
 
 def test_a_model_is_scored_and_compared_and_users_text_stays_text(classifier, tmp_path):
@@ -63,7 +65,8 @@ def test_a_model_is_scored_and_compared_and_users_text_stays_text(classifier, tm
     write_report(tmp_path / "model", tmp_path / "page.html", check=texts, test=toy_documents(30, seed=9))
     page = Page(tmp_path / "page.html")
     assert not page.tags & {"script", "img", "link"} and not page.attributes & {"src", "href", "onerror"}
-    assert ["person", "100.0", "100.0"] in page.rows and ["person", "no evidence"] in [row[:2] for row in page.rows]
+    people = sum(entity.label == "person" for document in toy_documents(30, seed=9) for entity in document.entities)
+    assert people < 30 and ["person", *[f"too few to tellof {people}"] * 2] in page.rows
     assert "Not scored, because the model does not know them: drug." in (tmp_path / "page.html").read_text()
     before, after = (row[1] for row in page.rows if row[0] in ("Step 1", "Step 2"))
     assert before.startswith("Idaperson took aspirin <") and after.startswith(f"Idaperson took aspirin{HOSTILE} <")
@@ -73,8 +76,16 @@ def test_a_model_is_scored_and_compared_and_users_text_stays_text(classifier, tm
 def test_a_model_alone_shows_what_it_recorded(learned, run, tmp_path):
     assert run("report", learned[1], "--output", tmp_path / "page.html")[0] == 0
     rows, result = Page(tmp_path / "page.html").rows, learned[2]
-    assert ["city", "", f"{100 * result['scores']['micro_f1']:.1f}"] in rows
-    assert ["person", "", f"{100 * result['retention']['person']:.1f}"] in rows
+    assert [
+        "city",
+        "",
+        f"{100 * result['scores']['micro_f1']:.1f}of {result['scores']['per_label']['city']['support']}",
+    ] in rows
+    assert [
+        "person",
+        "",
+        f"{100 * result['retention']['person']:.1f}of {result['check']['old']['person']['mentions']}",
+    ] in rows
 
 
 @pytest.mark.parametrize(

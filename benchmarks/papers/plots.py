@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
-from incremental_ner.report.drawing import HEIGHT, LEFT, RIGHT, WIDTH, chart
+from incremental_ner.pages.drawing import HEIGHT, LEFT, RIGHT, WIDTH, chart
 
 from .rows import Row
 

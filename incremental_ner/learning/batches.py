@@ -16,8 +16,9 @@ class LikeLengthSampler(Sampler[int]):
 
     lengths: each example's source and target length.
     epoch: gives the current epoch. With the seed it fixes the order, for every process and for a resumed run.
-    rehearsed, background: examples that take turns. An epoch has at most as many of each as of the step's own, so
-        each adds at most as many updates again.
+    rehearsed: examples that take turns. An epoch has at most as many of them as of the step's own.
+    background: examples for which an epoch has half as many places. `negatives` says which of them fill those in the
+        current epoch. While it names none, the other examples do.
     """
 
     def __init__(
@@ -29,19 +30,23 @@ class LikeLengthSampler(Sampler[int]):
         epoch: Callable[[], int],
         rehearsed: Collection[int] = (),
         background: Collection[int] = (),
+        negatives: Callable[[], Sequence[int]] = list,
     ) -> None:
         self._lengths, self._batch_size, self._seed, self._epoch = lengths, batch_size, seed, epoch
         self._own = sorted(set(range(len(lengths))) - {*rehearsed, *background})
-        self._pools = [random.Random(seed).sample(sorted(pool), len(pool)) for pool in (rehearsed, background)]
+        self._rehearsed = random.Random(seed).sample(sorted(rehearsed), len(rehearsed))
+        self._places, self._negatives = math.ceil(min(len(self._own), len(background)) / 2), negatives
 
     def __len__(self) -> int:
-        return len(self._own) + sum(min(len(self._own), len(pool)) for pool in self._pools)
+        return len(self._own) + min(len(self._own), len(self._rehearsed)) + self._places
 
     def __iter__(self) -> Iterator[int]:
         chance, size = random.Random(f"{self._seed} {self._epoch()}"), self._batch_size
-        turns = [(pool, min(len(self._own), len(pool))) for pool in self._pools]
-        due = [pool[(self._epoch() * turn + n) % len(pool)] for pool, turn in turns for n in range(turn)]
-        order = chance.sample([*self._own, *due], len(self))
+        due = [*self._own, *self._in_turn(self._rehearsed, min(len(self._own), len(self._rehearsed)))]
+        if self._places:
+            negatives = self._negatives()
+            due += self._in_turn(negatives, self._places) if negatives else chance.sample(due, self._places)
+        order = chance.sample(due, len(self))
         # The short batch is drawn first and comes last, because the loader cuts after every `size` examples.
         short, order = order[: len(self) % size], order[len(self) % size :]
         batches = []
@@ -51,6 +56,9 @@ class LikeLengthSampler(Sampler[int]):
                 batches += _cut(sorted(strip, key=lambda index: self._lengths[index][1]), size)
         chance.shuffle(batches)
         return (index for batch in [*batches, short] for index in batch)
+
+    def _in_turn(self, pool: Sequence[int], count: int) -> list[int]:
+        return [pool[(self._epoch() * count + number) % len(pool)] for number in range(count)]
 
 
 def _cut(indices: list[int], size: int) -> list[list[int]]:

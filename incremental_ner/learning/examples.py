@@ -1,6 +1,5 @@
 """A step's documents as training examples: where the teacher runs, once."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -56,7 +55,7 @@ def make_examples(
     """Encode the documents, with the teacher's entities where the annotation leaves its types unknown.
 
     The `rehearsal` texts are annotated for nothing, so only the teacher speaks of them. The `background` is
-    encoded as if it had none of the new types, and the loss spares what contradicts that.
+    encoded as if it had none of the new types, for `negatives_among` to choose from.
     """
     if unknown := sorted({e.label for d in documents for e in d.entities} - set(student.labels)):
         raise DataError(f"The training data has the types {unknown}, but the model has only {list(student.labels)}.")
@@ -69,8 +68,6 @@ def make_examples(
         raise DataError("The training data has no text.")
     allow_overlaps(student, teacher, documents, data)
     samples = [*data, *negative_copies(data, share=arguments.negative_copies, seed=seed)]
-    turns = len(samples) * math.ceil(arguments.num_train_epochs)
-    background = background[: turns if arguments.max_steps <= 0 else arguments.max_steps * arguments.train_batch_size]
     samples += [replace(s, origin="background") for s in samples_of([*map(Document, background)], student, annotated)]
 
     progress = None if arguments.disable_tqdm or arguments.process_index else "Finding the old types"

@@ -26,6 +26,9 @@ from .recipe import fitted_epochs
 
 logger = logging.getLogger(__name__)
 
+MAX_BACKGROUND = 1000
+"""Texts. A method that fine-tunes reads each with its teacher, and again with itself."""
+
 
 @tokenizing_once()
 def train_step(
@@ -61,7 +64,7 @@ def train_step(
         arguments.num_train_epochs = fitted_epochs(arguments, len(student.reader.windows(texts)))
     teacher = previous if previous.labels else None
     data: dict[str, Any] = {"train_dataset": train, "eval_dataset": dev, "rehearsal": rehearsal}
-    data["background"] = background if new_labels else ()
+    data["background"] = background[:MAX_BACKGROUND] if new_labels and arguments.num_train_epochs > 1 else ()
     trainer = IncrementalSeq2SeqTrainer(student, arguments, teacher=teacher, callbacks=list(callbacks), **data)
     if quiet:
         trainer.remove_callback(PrinterCallback)

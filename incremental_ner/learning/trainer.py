@@ -1,6 +1,7 @@
 """The trainer of one step."""
 
 import copy
+import json
 import logging
 import time
 from collections.abc import Sequence
@@ -16,7 +17,7 @@ from transformers import Seq2SeqTrainer
 from transformers.trainer_utils import EvalPrediction, PredictionOutput, speed_metrics
 
 from incremental_ner.core import SettingsError, TrainingError
-from incremental_ner.core.files import write_errors
+from incremental_ner.core.files import write_errors, write_json
 from incremental_ner.formats.rows import as_documents
 from incremental_ner.inference import predict_texts
 from incremental_ner.methods.base import Method
@@ -30,9 +31,12 @@ from .calibration import calibrate
 from .checkpoints import load_trainable, save_trainable, under_own_names
 from .examples import DataReport, Example, make_examples
 from .losses import loss_terms, supervision
+from .negatives import negatives_among
 from .selection import Validation, average_with, trainable_weights
 
 logger = logging.getLogger(__name__)
+
+NEGATIVES = "negatives.json"
 
 
 class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
@@ -80,6 +84,8 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
         if self._own_loss:
             self.model_accepts_loss_kwargs = False  # Our loss is a mean, which accumulation must divide.
         self.teacher, self._rehearsal, self._background = teacher, rehearsal, background
+        self._old_labels = teacher.labels if teacher else ()
+        self._negatives: list[int] | None = None
         self.data_report: DataReport | None = None
         self.averaged_share = 0.0
         self.offsets: dict[str, float] = {}
@@ -209,6 +215,8 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
         super().save_model(output_dir, _internal_call)
         if _internal_call and output_dir and self.args.should_save and isinstance(self.model, PeftModel):
             save_trainable(self.model, Path(output_dir))
+        if _internal_call and output_dir and self.args.should_save and self._negatives is not None:
+            write_json(Path(output_dir, NEGATIVES), self._negatives)
 
     def _save_checkpoint(self, *arguments: Any, **keywords: Any) -> None:
         with write_errors(Path(self.args.output_dir)), under_own_names(self.model):
@@ -217,20 +225,33 @@ class IncrementalSeq2SeqTrainer(Seq2SeqTrainer):
     def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
         super()._load_from_checkpoint(resume_from_checkpoint, model)
         load_trainable(model or self.model, Path(resume_from_checkpoint))
+        if (chosen := Path(resume_from_checkpoint, NEGATIVES)).exists():
+            self._negatives = json.loads(chosen.read_bytes())
 
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
-        if self.method is None or self.args.train_sampling_strategy != "group_by_length":
+        grouped = self.args.train_sampling_strategy == "group_by_length"
+        if self.method is None or not (grouped or self._background):
             return super()._get_train_sampler(train_dataset)
         # A generator's batches mix targets: sorted apart, the few batches with entities have their gradients clipped.
         targets, alike = [example.target for example in self.train_dataset], not isinstance(self.method, Generating)
         return LikeLengthSampler(
-            [(len(target.input_ids), len(target.labels) if alike else 0) for target in targets],
+            [(len(target.input_ids) * grouped, len(target.labels) * grouped * alike) for target in targets],
             batch_size=self.args.train_batch_size * self.args.gradient_accumulation_steps,
             seed=self.args.seed if self.args.data_seed is None else self.args.data_seed,
             epoch=lambda: int(self.state.epoch or 0),  # `set_epoch` misses a sampler that is shared out and resumed.
             rehearsed=[n for n, each in enumerate(self.train_dataset) if each.rehearsed and not each.background],
             background=[n for n, each in enumerate(self.train_dataset) if each.background],
+            negatives=self._due_negatives,
         )
+
+    def _due_negatives(self) -> list[int]:
+        """None in the first half of the epochs. Any sooner, a common type would be learned as absent."""
+        assert self.method is not None
+        if self._negatives is None and int(self.state.epoch or 0) >= max(self.state.num_train_epochs // 2, 1):
+            new = self.method.labels[len(self._old_labels) :]
+            with self.accelerator.autocast():
+                self._negatives = negatives_among(self.train_dataset, self.method, new, **self._batching)
+        return self._negatives or []
 
     def _dev_score(self) -> float:
         return self.predict(self.eval_dataset).metrics["test_overall_f1"]

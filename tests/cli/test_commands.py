@@ -38,18 +38,17 @@ def test_two_steps_and_their_history(run, bart, tmp_path):
     code, out, err = run(*first, "--tuning", "lora", "--json")
     result = json.loads(out)
     assert (code, result["step"], result["labels"], result["retention"]) == (0, 1, ["person", "city"], {})
-    assert list(result["scores"]["per_label"]) == ["person", "city"]
-    assert "Documents: 18, and 2 held out" in err and "does not name them: drug" in err
+    assert result["scores"] is None and result["training"]["train_documents"] == 20
+    assert "Documents: 20." in err and "does not name them: drug" in err
     drugs = write_jsonl(tmp_path / "drugs.jsonl", labelled("drug", 8))
     code, out, _ = run("learn", tmp_path / "m", drugs, drugs, "--dev", drugs, "--epochs", 1)
-    assert code == 0 and "learned drug" in out and "(micro)" in out and "no evidence" in out
-    assert "Under 30 mentions cannot show" in out
+    assert code == 0 and "learned drug" in out and "too few to tell" in out
 
     code, out, err = run(*first, "--json")
     assert (code, json.loads(out)) == (0, result) and "already, as step 1" in err
     steps = json.loads(run("history", tmp_path / "m", "--json")[1])["steps"]
     assert [(step["step"], step["labels"]) for step in steps] == [(1, ["person", "city"]), (2, ["drug"])]
-    assert {**steps[0], "examples": []} == result and steps[1]["training"]["train_documents"] == 16
+    assert {**steps[0], "examples": [], "found": []} == result and steps[1]["training"]["train_documents"] == 16
     assert steps[1]["id"] in run("history", tmp_path / "m")[1]
     assert "made with the tuning lora" in run("learn", tmp_path / "m", drugs, "--tuning", "full")[2]
 
@@ -107,7 +106,9 @@ def test_evaluate_names_what_it_does_not_score(run, learned, tmp_path):
     ]
     data = write_jsonl(tmp_path / "a.jsonl", documents)
     scores = json.loads(run("evaluate", learned[1], data, "--json")[1])
-    assert scores["per_label"] == {"person": {"precision": 1, "recall": 0.5, "f1": pytest.approx(2 / 3), "support": 2}}
+    assert scores["per_label"] == {
+        "person": {"precision": 1, "recall": 0.5, "f1": pytest.approx(2 / 3), "support": 2, "predicted": 1}
+    }
     out = run("evaluate", learned[1], data)[1]
     assert out.splitlines()[2].split() == ["person", "100.0", "50.0", "66.7", "2"]
     assert "not annotated for them: city" in out and "does not know them: drug" in out

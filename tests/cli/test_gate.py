@@ -38,7 +38,7 @@ def learn(classifier, run, tmp_path, monkeypatch):
 def test_a_harmless_step_passes_and_shows_true_f1(learn, tmp_path):
     dev = write_jsonl(tmp_path / "dev.jsonl", labelled("city", 20, seed=3))
     flags = ["--check", tmp_path / "news.txt", "--max-forgetting", 0.02, "--dev", dev]
-    drugs = [Document(f"{d.text} .", d.entities) for d in labelled("drug", 100)]  # An unseen stop could get any tag.
+    drugs = [Document(f"{d.text} .", d.entities) for d in labelled("drug", 400)]  # An unseen stop could get any tag.
     code, out, err = learn(drugs, *flags, "--json")
     assert "fallen" not in err
     result = json.loads(out)
@@ -94,7 +94,7 @@ def test_a_refused_step_can_be_examined_and_accepted_without_training(learn, run
 
 def test_no_evidence_is_refused_and_is_said_before_training(learn):
     code, out, err = learn(labelled("drug", 100), "--max-forgetting", 1)
-    assert code == 3 and out.count("no evidence") == 2
+    assert code == 3 and "were not checked" in out and "person has no evidence" in err
     assert err.index("The gate will refuse") < err.index("Learning")
     assert "higher" not in err and "repeat this and give --check" in err
 
@@ -113,7 +113,7 @@ def test_a_finished_step_meets_a_later_check_and_gate(learn, tmp_path, monkeypat
 
 
 def test_a_type_that_was_not_learned_gets_a_warning(learn):
-    assert "no held-out entity of drug" in learn(labelled("drug", 100), "--epochs", 0.01)[2]
+    assert "no held-out entity of drug" in learn(labelled("drug", 400), "--epochs", 0.01)[2]
 
 
 def test_in_python_a_refusal_leaves_the_model_as_it_was(classifier, monkeypatch):

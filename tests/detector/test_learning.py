@@ -66,7 +66,7 @@ def test_more_examples_add_to_a_checkpoints_type_and_leave_its_other_finds(drugs
     text = "Ida and Types took codeine in Oslo"
     before = (ner := opened(drugs)).predict(text, keep_overlaps=True)
     assert "Types" not in [entity.text for entity in before if entity.label == "person"]
-    assert ner.learn(sentences(["[Types|person]", "Omar", "Lima"]), **BRIEF)["labels"] == ["person"]
+    assert ner.learn(sentences(["[Types|person]", "Omar", "Lima"]), labels=[], **BRIEF)["labels"] == ["person"]
     after = ner.predict(text, keep_overlaps=True)
     assert [entity.text for entity in after if entity.label == "person"] == ["Ida", "Types"]
     assert found(ner, "we saw Omar") == [("Omar", "person")]  # Unmarked in the examples, which are not complete.
@@ -137,7 +137,7 @@ def test_states_past_the_budget_are_held_a_part_at_a_time(classifier, monkeypatc
     monkeypatch.setattr(training, "_encoded", watched)
     result = (ner := opened(classifier)).learn(labelled("drug", 200), state_memory=0.1, **BRIEF)
     assert len(sizes) > 2 and max(sizes) <= 100_000
-    assert sorted(texts) == list(range(180)) and result["training"]["updates"] == 60
+    assert sorted(texts) == list(range(200)) and result["training"]["updates"] == 60
     assert found(ner, "we took codeine") == [("codeine", "drug")]
 
 

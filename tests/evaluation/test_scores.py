@@ -20,7 +20,9 @@ def test_the_metric_by_hand():
     assert result["micro_f1"] == pytest.approx(4 / 7)
     assert result["macro_f1"] == pytest.approx((2 / 3 + 2 / 3 + 0) / 3)
     assert result["grouped_macro_f1"] == pytest.approx((2 / 3 + 0) / 2)
-    assert result["per_label"]["a-x"] == pytest.approx({"precision": 1, "recall": 0.5, "f1": 2 / 3, "support": 2})
+    assert result["per_label"]["a-x"] == pytest.approx(
+        {"precision": 1, "recall": 0.5, "f1": 2 / 3, "support": 2, "predicted": 1}
+    )
     assert result["forgetting"] == pytest.approx((0.9 - 2 / 3 + 0.5) / 2)
 
 
@@ -30,7 +32,7 @@ def test_the_metric_takes_entities_and_bare_tags_in_several_calls():
     metric.add(prediction=[{"start": 0, "end": 3, "label": "PER"}], reference=[Entity(0, 3, "PER")])
     metric.add_batch(predictions=[["PER", "PER", "LOC"]], references=[["B-PER", "E-PER", "O"]])
     assert metric.compute(labels=["PER"])["per_label"] == {
-        "PER": {"precision": 1, "recall": 2 / 3, "f1": 0.8, "support": 3}
+        "PER": {"precision": 1, "recall": 2 / 3, "f1": 0.8, "support": 3, "predicted": 2}
     }
 
 

@@ -44,7 +44,7 @@ def test_doccanos_members_are_joined(tmp_path, members, entities, conflicts):
 def test_learn_joins_files_that_are_given_one_by_one(run, bert, tmp_path):
     files = [save(tmp_path / f"{n}.jsonl", {"id": 1, "text": TEXT, "label": s}) for n, s in enumerate([[], [IDA]])]
     code, _, err = run("learn", tmp_path / "m", *files, "--backbone", bert, "--epochs", 1, "--map", "PER=person")
-    assert code == 0 and "Documents: 1, and 0 held out. Entities: person (1)" in err
+    assert code == 0 and "Documents: 1. Entities: person (1)" in err
 
 
 def test_prodigys_passes_are_joined_and_what_it_rejects_is_no_entity(tmp_path):

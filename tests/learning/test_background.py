@@ -14,6 +14,7 @@ from incremental_ner.learning.losses import trust_in
 from incremental_ner.learning.plan import Plan, Request
 from incremental_ner.learning.unlabelled import Unlabelled, is_english
 from incremental_ner.methods.detector import states
+from incremental_ner.methods.rarity import taken_and_spared
 from tests.tiny import FILLERS, NAMES, QUICK, labelled, toy_documents, write_jsonl
 
 OTHERS = [*NAMES["person"], *NAMES["city"]]
@@ -58,10 +59,20 @@ def test_an_assumed_label_weighs_as_much_as_the_model_believes_it():
     assert trust[0].tolist() == pytest.approx([0.9, 0.02]) and not trust.requires_grad
 
 
-def test_the_background_takes_turns_of_its_own():
-    pools = {"rehearsed": range(4, 6), "background": range(6, 18)}
+@pytest.mark.parametrize("negatives", [[], [7, 9, 11]])
+def test_only_the_chosen_background_takes_turns_and_epochs_keep_their_length(negatives):
+    pools = {"rehearsed": range(4, 6), "background": range(6, 18), "negatives": lambda: negatives}
     epochs = [[*LikeLengthSampler([(1, 1)] * 18, batch_size=2, seed=0, epoch=lambda n=n: n, **pools)] for n in range(3)]
-    assert Counter(n for epoch in epochs for n in epoch) == {n: 3 if n < 6 else 1 for n in range(18)}
+    assert [len(epoch) for epoch in epochs] == [8] * 3 and all({*range(6)} <= {*epoch} for epoch in epochs)
+    assert Counter(n for epoch in epochs for n in epoch if n >= 6) == dict.fromkeys(negatives, 2)
+
+
+@pytest.mark.parametrize(
+    ("sure", "unsure", "taken", "spared"),
+    [(0, 0, 0, 0), (0, 100, 0, 3), (10, 170, 0, 8), (50, 130, 25, 62), (100, 80, 100, 230)],
+)
+def test_the_share_of_sure_finds_says_how_many_are_true(sure, unsure, taken, spared):
+    assert taken_and_spared([10, 12, 30], [7] * sure + [5] * unsure + [-1] * 50) == (taken, spared)
 
 
 def test_the_built_in_sentences_stand_in_for_the_users_and_none_is_both_taught_and_counted(built_in):

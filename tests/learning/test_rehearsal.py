@@ -87,10 +87,10 @@ def test_rehearsal_keeps_a_type_that_the_steps_text_never_mentions(classifier):
 def test_nothing_that_is_trained_on_is_checked_on():
     texts = [f"text {number}" for number in range(100)]
     plain = plan_of(rehearse=[*texts, *texts, " "])
-    assert (len(plain.rehearsed), plain.checked_on) == (80, "rehearsal")
-    assert sorted([*plain.rehearsed, *(document.text for document in plain.checked)]) == sorted(texts)
+    assert (len(plain.unlabelled.rehearsed), plain.checked_on) == (80, "rehearsal")
+    assert sorted([*plain.unlabelled.rehearsed, *(document.text for document in plain.checked)]) == sorted(texts)
     checked = plan_of(rehearse=texts, check=[*texts, plain.train[0].text, "another"])
-    assert (checked.rehearsed, checked.request.id) == (plain.rehearsed, plain.request.id)
+    assert (checked.unlabelled.rehearsed, checked.request.id) == (plain.unlabelled.rehearsed, plain.request.id)
     assert {d.text for d in checked.checked} == {"another", *(d.text for d in plain.checked)}
     with pytest.raises(IncrementalNERError, match="proves nothing"):
         plan_of(check=[plain.train[0].text])
@@ -102,7 +102,7 @@ def test_a_large_file_or_one_long_text_is_rehearsed_in_part():
         [" ".join(f"This is text {n:06}." for n in range(30_000))],
     ):
         large = plan_of(rehearse=texts)
-        assert 40_000 <= sum(map(len, large.rehearsed)) < 41_000
+        assert 40_000 <= sum(map(len, large.unlabelled.rehearsed)) < 41_000
         assert 250_000 <= sum(len(document.text) for document in large.checked) < 251_000
 
 

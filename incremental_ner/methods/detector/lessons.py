@@ -12,7 +12,7 @@ from ..targets import Sample
 from .catalogue import Catalogue, EntityType, lineage
 from .finding import SURE, Finder, places
 from .head import Head, Shape
-from .rarity import SPARED, model_labelled
+from .negatives import SPARED, model_labelled
 from .states import Example, Packed, moved
 
 WIDTH, WIDTH_FOR_MANY_TYPES, MANY_TYPES = 128, 256, 4

@@ -1,20 +1,16 @@
-"""What unlabelled text can teach a new type, judged by the finds that a half-trained head makes in it.
-
-True mentions get logits like those of the labelled entities, and false finds mostly lower ones. So the share of sure
-finds tells how many are true: few for a rare type, and nearly all for a common one. The constants were chosen on dev.
-"""
+"""What unlabelled text can teach a new type, by the finds that a half-trained head makes in it."""
 
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from statistics import median
 from typing import NamedTuple
 
 import torch
 
 from incremental_ner.text import Span
 
+from ..rarity import LABELLED, taken_and_spared
 from ..targets import Sample
 from .finding import places, spans_in
 from .head import Head
@@ -22,25 +18,13 @@ from .states import Example, Packed, moved
 
 SPARED = ""
 """The label of a span that is learned neither as true nor as false."""
-BATCH, LABELLED = 32, 200
-FEW_FINDS, NEAR_MISS = 20, -4.0
+BATCH, NEAR_MISS = 32, -4.0
 
 
 class Find(NamedTuple):
     logit: float
     example: int
     span: Span
-
-
-def taken_and_spared(labelled: Sequence[float], found: Sequence[float]) -> tuple[int, int]:
-    """Of the finds, surest first: how many are learned as true, and how many are not learned as false.
-
-    labelled: the logits of the labelled entities. found: those of the finds and near misses in unlabelled text.
-    """
-    bar = max(median(labelled or [0.0]) / 2, 1.0)
-    sure, finds = (sum(logit > least for logit in found) for least in (bar, 0))
-    share = sure / (finds + FEW_FINDS)
-    return round(sure * min(max(5 * share - 0.75, 0), 1)), round(finds * (5 * share**2 + 0.03))
 
 
 @torch.no_grad()
