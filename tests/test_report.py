@@ -76,16 +76,9 @@ def test_a_model_is_scored_and_compared_and_users_text_stays_text(classifier, tm
 def test_a_model_alone_shows_what_it_recorded(learned, run, tmp_path):
     assert run("report", learned[1], "--output", tmp_path / "page.html")[0] == 0
     rows, result = Page(tmp_path / "page.html").rows, learned[2]
-    assert [
-        "city",
-        "",
-        f"{100 * result['scores']['micro_f1']:.1f}of {result['scores']['per_label']['city']['support']}",
-    ] in rows
-    assert [
-        "person",
-        "",
-        f"{100 * result['retention']['person']:.1f}of {result['check']['old']['person']['mentions']}",
-    ] in rows
+    city, person = result["scores"]["per_label"]["city"], result["check"]["old"]["person"]
+    assert ["city", "", f"{100 * city['f1']:.1f}of {city['support']}"] in rows
+    assert ["person", "", f"{100 * person['agreement']:.1f}of {person['mentions']}"] in rows
 
 
 @pytest.mark.parametrize(

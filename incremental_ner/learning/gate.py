@@ -23,7 +23,7 @@ from .plan import Plan
 
 logger = logging.getLogger(__name__)
 
-EXAMPLES = 5
+EXAMPLES, OWN_EXAMPLES = 5, 10
 _MORE_TEXT = f"{option('check', 'FILE')} more text that mentions the old types"
 
 
@@ -48,6 +48,8 @@ class Check:
         plan, after = self.plan, Finds(method)
         if self._old:
             self._read_together([*plan.checked, *self._dev], after)
+        if not (plan.held_out or isinstance(method, Fitting)):
+            self._warn_of_unlearned_types(after)
         finds, found = finds_of(plan, after)
         facts = {
             "scores": scores_of(plan, after),
@@ -72,6 +74,13 @@ class Check:
                     self.before.among(some)
                     after.among(some)
                 bar.update(sum(len(document.text) for document in some))
+
+    def _warn_of_unlearned_types(self, after: Finds) -> None:
+        """Without a score, nothing else would show that the training was too short."""
+        for label in self.plan.new_labels:
+            own = [document for document in self.plan.train if label in labels_in([document])][:OWN_EXAMPLES]
+            if own and not any(entity.label == label for found in after.among(own) for entity in found):
+                logger.warning("The model finds no %s even in its own examples. Try more %s.", label, option("epochs"))
 
     def _checked_before(self) -> Predictions:
         return retention.unclaimed(self.plan.checked, self.before.among(self.plan.checked))

@@ -110,7 +110,7 @@ def test_evaluate_names_what_it_does_not_score(run, learned, tmp_path):
         "person": {"precision": 1, "recall": 0.5, "f1": pytest.approx(2 / 3), "support": 2, "predicted": 1}
     }
     out = run("evaluate", learned[1], data)[1]
-    assert out.splitlines()[2].split() == ["person", "100.0", "50.0", "66.7", "2"]
+    assert " ".join(out.splitlines()[3].split()) == "person 1 of 1 1 of 2 too few to tell 2"
     assert "not annotated for them: city" in out and "does not know them: drug" in out
 
 

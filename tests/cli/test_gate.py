@@ -38,7 +38,7 @@ def learn(classifier, run, tmp_path, monkeypatch):
 def test_a_harmless_step_passes_and_shows_true_f1(learn, tmp_path):
     dev = write_jsonl(tmp_path / "dev.jsonl", labelled("city", 20, seed=3))
     flags = ["--check", tmp_path / "news.txt", "--max-forgetting", 0.02, "--dev", dev]
-    drugs = [Document(f"{d.text} .", d.entities) for d in labelled("drug", 400)]  # An unseen stop could get any tag.
+    drugs = [Document(f"{d.text} .", d.entities) for d in labelled("drug", 600)]  # An unseen stop could get any tag.
     code, out, err = learn(drugs, *flags, "--json")
     assert "fallen" not in err
     result = json.loads(out)
@@ -112,8 +112,9 @@ def test_a_finished_step_meets_a_later_check_and_gate(learn, tmp_path, monkeypat
     assert read_history(tmp_path / "model") == history
 
 
-def test_a_type_that_was_not_learned_gets_a_warning(learn):
-    assert "no held-out entity of drug" in learn(labelled("drug", 400), "--epochs", 0.01)[2]
+@pytest.mark.parametrize(("count", "warning"), [(100, "no drug even in its own"), (600, "no entity of drug was found")])
+def test_a_type_that_was_not_learned_gets_a_warning(learn, caplog, count, warning):
+    assert warning in learn(labelled("drug", count), "--epochs", 0.01)[2] + caplog.text
 
 
 def test_in_python_a_refusal_leaves_the_model_as_it_was(classifier, monkeypatch):
