@@ -11,6 +11,9 @@ from incremental_ner.methods.rarity import LABELLED, taken_and_spared
 
 from .examples import Example
 
+SURE_FROM = 0.8
+"""A fine-tuned model's logits level off, so its false finds come nearer to its true ones than a detector's do."""
+
 
 def negatives_among(examples: Sequence[Example], method: Method, labels: Sequence[str], **batching: Any) -> list[int]:
     """The numbers of the background examples in which the model now finds these types, and probably wrongly."""
@@ -23,7 +26,7 @@ def negatives_among(examples: Sequence[Example], method: Method, labels: Sequenc
         finds = sorted(((_logit(span.score), number) for number, span in each if span.label == label), reverse=True)
         found = [find for find in finds if examples[find[1]].background]
         labelled = [logit for logit, number in finds if not examples[number].background]
-        spared = max(taken_and_spared(labelled, [logit for logit, _ in found]))
+        spared = max(taken_and_spared(labelled, [logit for logit, _ in found], sure_from=SURE_FROM))
         true.update(number for _, number in found[:spared])
         false.update(number for _, number in found[spared:])
     return sorted(false - true)

@@ -12,12 +12,13 @@ LABELLED = 200
 FEW_FINDS = 20
 
 
-def taken_and_spared(labelled: Sequence[float], found: Sequence[float]) -> tuple[int, int]:
+def taken_and_spared(labelled: Sequence[float], found: Sequence[float], *, sure_from: float) -> tuple[int, int]:
     """Of the finds, surest first: how many can be learned as true, and how many must not be learned as false.
 
     labelled: the logits of the labelled entities. found: those of the finds and near misses in unlabelled text.
+    sure_from: a sure find has this share of the labelled entities' median logit.
     """
-    bar = max(median(labelled or [0.0]) / 2, 1.0)
+    bar = max(sure_from * median(labelled or [0.0]), 1.0)
     sure, finds = (sum(logit > least for logit in found) for least in (bar, 0))
     share = sure / (finds + FEW_FINDS)
     return round(sure * min(max(5 * share - 0.75, 0), 1)), round(finds * (5 * share**2 + 0.03))

@@ -72,7 +72,7 @@ def test_only_the_chosen_background_takes_turns_and_epochs_keep_their_length(neg
     [(0, 0, 0, 0), (0, 100, 0, 3), (10, 170, 0, 8), (50, 130, 25, 62), (100, 80, 100, 230)],
 )
 def test_the_share_of_sure_finds_says_how_many_are_true(sure, unsure, taken, spared):
-    assert taken_and_spared([10, 12, 30], [7] * sure + [5] * unsure + [-1] * 50) == (taken, spared)
+    assert taken_and_spared([10, 12, 30], [7] * sure + [5] * unsure + [-1] * 50, sure_from=0.5) == (taken, spared)
 
 
 def test_the_built_in_sentences_stand_in_for_the_users_and_none_is_both_taught_and_counted(built_in):

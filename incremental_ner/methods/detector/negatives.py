@@ -43,7 +43,7 @@ def model_labelled(
     teaching = set[int]()
     for label in labels:
         true = [f.logit for f in own[label] if any(map(f.span.overlaps, labelled[f.example][0].gold))]
-        taken, spared = taken_and_spared(true, [find.logit for find in found[label]])
+        taken, spared = taken_and_spared(true, [find.logit for find in found[label]], sure_from=0.5)
         for rank, find in enumerate(found[label]):
             if rank < max(taken, spared):
                 gold[find.example].append(replace(find.span, label=label if rank < taken else SPARED))
