@@ -3,18 +3,22 @@
 import json
 import random
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 from incremental_ner import Document, Entity, IncrementalNER
 from incremental_ner.experiment import parse_settings, run_experiment
+from incremental_ner.learning import negatives
 from incremental_ner.learning.batches import LikeLengthSampler
+from incremental_ner.learning.examples import Example
 from incremental_ner.learning.losses import trust_in
 from incremental_ner.learning.plan import Plan, Request
 from incremental_ner.learning.unlabelled import Unlabelled, is_english
 from incremental_ner.methods.detector import states
 from incremental_ner.methods.rarity import taken_and_spared
+from incremental_ner.text import Span
 from tests.tiny import FILLERS, NAMES, QUICK, labelled, toy_documents, write_jsonl
 
 OTHERS = [*NAMES["person"], *NAMES["city"]]
@@ -39,18 +43,33 @@ def plan(documents, known=(), **settings):
     return Plan.of(Request(documents, **given), known=known)
 
 
-@pytest.mark.parametrize(("method", "backbone"), [("detector", "bert"), ("tagger", "bert"), ("pointer", "bart")])
-def test_false_finds_go_and_true_mentions_in_the_same_text_stay(method, backbone, request):
-    def found(**settings):
-        ner = IncrementalNER.from_backbone(request.getfixturevalue(backbone), method=method, dtype="float32")
-        ner.learn(examples(), rehearse=settings.pop("rehearse", None), **QUICK, **settings)
-        return [sum(map(len, ner.predict_many(taking(words, 40, seed=2)))) for words in (OTHERS, NAMES["drug"])]
-
+def finds_after(method, backbone, rehearse=None):
+    """In 40 texts with another word after "took", and in 40 with a drug there."""
+    ner = IncrementalNER.from_backbone(backbone, method=method, dtype="float32")
     plain = {} if method == "detector" else {"negative_copies": 0, "list_copies": 0}
-    false, true = found(**plain)
-    assert false >= 10 and true == 40
-    false, true = found(rehearse=[*taking(OTHERS, 200, seed=1), *taking(NAMES["drug"], 30, seed=1)], **plain)
-    assert false <= 2 and true >= 38
+    ner.learn(examples(), rehearse=rehearse, **QUICK, **plain)
+    return [sum(map(len, ner.predict_many(taking(words, 40, seed=2)))) for words in (OTHERS, NAMES["drug"])]
+
+
+@pytest.mark.parametrize("method", ["detector", "tagger"])
+def test_a_rare_type_loses_its_false_finds(method, bert):
+    before, after = finds_after(method, bert), finds_after(method, bert, taking(OTHERS, 15, seed=1))
+    assert before[0] >= 10 and after[0] <= before[0] / 2 and before[1] == after[1] == 40
+
+
+@pytest.mark.parametrize(("method", "backbone"), [("detector", "bert"), ("tagger", "bert"), ("pointer", "bart")])
+def test_a_type_that_is_in_every_unlabelled_text_is_spared(method, backbone, request):
+    assert finds_after(method, request.getfixturevalue(backbone), taking(NAMES["drug"], 200, seed=1))[1] == 40
+
+
+def test_a_fine_tuned_method_learns_the_texts_whose_finds_are_all_unsure(monkeypatch):
+    """Of 30 finds 10 are sure, which is a share of 0.2, so the surest 7 are spared."""
+    scores = [[0.9999], *([0.9999 - n / 1e5] for n in range(9)), [0.99999, 0.6], *[[0.7]] * 19, []]
+    own = [Example(SimpleNamespace(window=each), {}, n > 0, n > 0) for n, each in enumerate(scores)]
+    monkeypatch.setattr(
+        negatives, "predict_windows", lambda _, windows: [[Span(0, 0, "drug", s) for s in each] for each in windows]
+    )
+    assert negatives.negatives_among(own, None, ["drug"]) == [7, 8, 9, *range(11, 30)]
 
 
 def test_an_assumed_label_weighs_as_much_as_the_model_believes_it():
@@ -59,12 +78,12 @@ def test_an_assumed_label_weighs_as_much_as_the_model_believes_it():
     assert trust[0].tolist() == pytest.approx([0.9, 0.02]) and not trust.requires_grad
 
 
-@pytest.mark.parametrize("negatives", [[], [7, 9, 11]])
-def test_only_the_chosen_background_takes_turns_and_epochs_keep_their_length(negatives):
-    pools = {"rehearsed": range(4, 6), "background": range(6, 18), "negatives": lambda: negatives}
+@pytest.mark.parametrize("chosen", [[], [7, 9, 11]])
+def test_only_the_chosen_background_takes_turns_and_epochs_keep_their_length(chosen):
+    pools = {"rehearsed": range(4, 6), "background": range(6, 18), "negatives": lambda: chosen}
     epochs = [[*LikeLengthSampler([(1, 1)] * 18, batch_size=2, seed=0, epoch=lambda n=n: n, **pools)] for n in range(3)]
     assert [len(epoch) for epoch in epochs] == [8] * 3 and all({*range(6)} <= {*epoch} for epoch in epochs)
-    assert Counter(n for epoch in epochs for n in epoch if n >= 6) == dict.fromkeys(negatives, 2)
+    assert Counter(n for epoch in epochs for n in epoch if n >= 6) == dict.fromkeys(chosen, 2)
 
 
 @pytest.mark.parametrize(
