@@ -27,17 +27,17 @@ def scored(monkeypatch, scores):
     monkeypatch.setattr(suggestions, "predict_texts", predict)
 
 
-def test_doubt_comes_first_and_neither_a_text_nor_a_mention_is_asked_twice(ner, monkeypatch):
+def test_likely_doubts_come_first_and_neither_a_text_nor_a_mention_is_asked_twice(ner, monkeypatch):
     scored(monkeypatch, {"Oslo": 0.5, "Lima": 0.7, "Rome": 0.999, "Bern": 0.1})
     long = "was where the parcel with 12 boxes went missing last week"
     texts = ["Rome is sure", f"Oslo {long}", f"Lima {long.replace('12', '7')}!", "Lima or not", "Oslo again", "Bern hm"]
     chosen = ner.suggest(texts, label="city", count=3)
-    assert [document.text.split()[0] for document in chosen] == ["Oslo", "Lima", "Bern"]
+    assert [document.text.split()[0] for document in chosen] == ["Lima", "Oslo", "Rome"]  # Worth .74, .66 and .5.
     assert not {texts[1], texts[2]} <= {document.text for document in ner.suggest(texts, label="city")}
 
 
 def test_it_holds_few_texts_however_many_it_reads(ner, monkeypatch):
-    scored(monkeypatch, {"Oslo": 0.9, "Lima": 0.5})
+    scored(monkeypatch, {"Oslo": 0.999, "Lima": 0.5})
     monkeypatch.setattr("incremental_ner.inference.CHUNK_TEXTS", 20)
     alive, most, made = weakref.WeakSet(), [], suggestions._candidate
     monkeypatch.setattr(suggestions, "_candidate", lambda *given: alive.add(one := made(*given)) or one)
