@@ -16,6 +16,7 @@ from typing import Any
 
 from incremental_ner import Document, IncrementalNER, read_documents
 from incremental_ner.evaluation.scoring import score_documents
+from incremental_ner.learning.unlabelled import ordinary_sentences
 from incremental_ner.methods.memory import reading_once
 from incremental_ner.methods.tokens import tokenizing_once
 
@@ -39,7 +40,7 @@ def rows(start: IncrementalNER, label: str, seed: int, train: Sequence[Document]
         return ner, ner.learn(documents, labels=[label], seed=seed, disable_tqdm=True, **settings)
 
     alone, result = learned(examples, negatives=False)
-    list(alone.predict_many(texts))  # So that the other rows share their states.
+    list(alone.predict_many([*texts, *ordinary_sentences()]))  # So that the other rows share their states.
     yield "alone", alone, result
     yield "defaults", *learned(examples)
     first, result = learned(examples, rehearse=texts)

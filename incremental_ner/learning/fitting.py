@@ -16,8 +16,9 @@ from incremental_ner.methods.capabilities import Fitting
 
 from .arguments import IncrementalTrainingArguments
 from .plan import nothing_to_learn
-from .recipe import fitted_epochs
+from .recipe import MIN_UPDATES, MIN_UPDATES_WITH_NEGATIVES, fitted_epochs
 from .samples import by_label, lost_entities, samples_of
+from .unlabelled import ordinary_sentences
 
 logger = logging.getLogger(__name__)
 
@@ -49,9 +50,12 @@ def fit_step(
         )
     arguments = copy.copy(arguments)
     if arguments.fit_epochs:
-        arguments.num_train_epochs = fitted_epochs(arguments, len(samples))
+        least = MIN_UPDATES_WITH_NEGATIVES if new and background else MIN_UPDATES
+        arguments.num_train_epochs = fitted_epochs(arguments, len(samples), least)
     rehearsal = rehearsal if len(new) < len(labels) and not background else ()
-    for origin, texts in (("rehearsal", rehearsal), ("background", background)):
+    ours = set(ordinary_sentences())
+    users, built_in = ([text for text in background if (text in ours) == kind] for kind in (False, True))
+    for origin, texts in (("rehearsal", rehearsal), ("background", users), ("built-in", built_in)):
         unlabelled = samples_of([*map(Document, texts)], previous, ())
         samples += [replace(sample, origin=origin) for sample in unlabelled]  # type: ignore[arg-type]
 

@@ -7,7 +7,7 @@ import torch
 
 from incremental_ner.inference import predict_windows
 from incremental_ner.methods.base import Method
-from incremental_ner.methods.rarity import LABELLED, taken_and_spared
+from incremental_ner.methods.rarity import LABELLED, spared_among
 
 from .examples import Example
 
@@ -26,7 +26,7 @@ def negatives_among(examples: Sequence[Example], method: Method, labels: Sequenc
         finds = sorted(((_logit(span.score), number) for number, span in each if span.label == label), reverse=True)
         found = [find for find in finds if examples[find[1]].background]
         labelled = [logit for logit, number in finds if not examples[number].background]
-        spared = max(taken_and_spared(labelled, [logit for logit, _ in found], sure_from=SURE_FROM))
+        spared = spared_among([logit for logit, _ in found], labelled, sure_from=SURE_FROM)
         true.update(number for _, number in found[:spared])
         false.update(number for _, number in found[spared:])
     return sorted(false - true)

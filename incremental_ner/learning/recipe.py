@@ -16,7 +16,7 @@ from incremental_ner.methods.devices import has_fast_bfloat16
 
 from .arguments import IncrementalTrainingArguments
 
-MIN_UPDATES = 120
+MIN_UPDATES, MIN_UPDATES_WITH_NEGATIVES = 120, 180
 MAX_UPDATES = 10_000
 _BEYOND_THE_PAPERS = {
     **{"negative_copies": 0.5, "list_copies": 0.1, "weight_averaging": 0.5, "fit_windows": True, "fit_epochs": True},
@@ -84,11 +84,11 @@ def _check_without_a_teacher(method: type[Method], given: Mapping[str, Any]) -> 
             )
 
 
-def fitted_epochs(arguments: IncrementalTrainingArguments, windows: int) -> float:
-    """Little data gets as many more epochs as make `MIN_UPDATES`, and much as many fewer as stay under the most."""
+def fitted_epochs(arguments: IncrementalTrainingArguments, windows: int, least: int = MIN_UPDATES) -> float:
+    """Little data gets as many more epochs as make `least` updates, and much as many fewer as stay under the most."""
     size = arguments.train_batch_size * arguments.gradient_accumulation_steps * arguments.world_size
     updates = max(math.ceil(windows / size), 1)
-    return max(min(arguments.num_train_epochs, MAX_UPDATES // updates), math.ceil(MIN_UPDATES / updates))
+    return max(min(arguments.num_train_epochs, MAX_UPDATES // updates), math.ceil(least / updates))
 
 
 def _schedule(given: Mapping[str, Any]) -> dict[str, Any]:

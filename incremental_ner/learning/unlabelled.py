@@ -44,7 +44,7 @@ class Unlabelled:
         taken = _up_to(usable, MAX_BACKGROUND_CHARACTERS) if background else []
         spare = _up_to([*usable[max(len(rehearsed), len(taken)) :], *spare], MAX_CHECKED_CHARACTERS)
         ours, spare_of_ours = _fifths(untrained(ordinary_sentences(), own), seed) if is_english(own) else ([], [])
-        ours = ours if background and sum(map(len, taken)) < MIN_REHEARSED_CHARACTERS else []
+        ours = ours if background else []
         return cls(rehearsed, [*taken, *ours], len(ours), spare, spare_of_ours)
 
 

@@ -25,6 +25,7 @@ class Sample:
     rejected: spans that are known not to be of their label.
 
     In the `background`, which is unlabelled text, new types are taken to be absent where the model is not sure of them.
+    So they are in the `built-in` sentences.
     """
 
     window: Window
@@ -32,7 +33,7 @@ class Sample:
     pseudo: Sequence[Span] = ()
     annotated: Collection[str] = ()
     taught: Collection[str] = ()
-    origin: Literal["data", "negative", "list", "made-up", "rehearsal", "excerpt", "background"] = "data"
+    origin: Literal["data", "negative", "list", "made-up", "rehearsal", "excerpt", "background", "built-in"] = "data"
     inserted: Collection[int] = ()
     pruned: Sequence[Span] = ()
     rejected: Sequence[Span] = ()
@@ -40,7 +41,7 @@ class Sample:
     @property
     def rehearsed(self) -> bool:
         """Whether it is neither the step's labelled data nor a copy of that."""
-        return self.origin in ("made-up", "rehearsal", "excerpt", "background")
+        return self.origin in ("made-up", "rehearsal", "excerpt", "background", "built-in")
 
     def knows_all(self, labels: Collection[str]) -> bool:
         return not self.inserted and {*self.annotated, *self.taught} >= set(labels)

@@ -17,7 +17,7 @@ from incremental_ner.learning.losses import trust_in
 from incremental_ner.learning.plan import Plan, Request
 from incremental_ner.learning.unlabelled import Unlabelled, is_english
 from incremental_ner.methods.detector import states
-from incremental_ner.methods.rarity import taken_and_spared
+from incremental_ner.methods.rarity import spared_among
 from incremental_ner.text import Span
 from tests.tiny import FILLERS, NAMES, QUICK, labelled, toy_documents, write_jsonl
 
@@ -87,14 +87,14 @@ def test_only_the_chosen_background_takes_turns_and_epochs_keep_their_length(cho
 
 
 @pytest.mark.parametrize(
-    ("sure", "unsure", "taken", "spared"),
-    [(0, 0, 0, 0), (0, 100, 0, 3), (10, 170, 0, 8), (50, 130, 25, 62), (100, 80, 100, 230)],
+    ("sure", "unsure", "spared"), [(0, 0, 0), (0, 100, 3), (10, 170, 8), (56, 124, 153), (100, 80, 230)]
 )
-def test_the_share_of_sure_finds_says_how_many_are_true(sure, unsure, taken, spared):
-    assert taken_and_spared([10, 12, 30], [7] * sure + [5] * unsure + [-1] * 50, sure_from=0.5) == (taken, spared)
+def test_the_share_of_sure_finds_says_how_many_are_spared(sure, unsure, spared):
+    """At a share of 0.28, 76 finds are probably true, and half of the other 154 are spared too."""
+    assert spared_among([7] * sure + [5] * unsure + [-1] * 50, [10, 12, 30], sure_from=0.5) == spared
 
 
-def test_the_built_in_sentences_stand_in_for_the_users_and_none_is_both_taught_and_counted(built_in):
+def test_the_built_in_sentences_follow_the_users_and_none_is_both_taught_and_counted(built_in):
     assert len(set(built_in)) == len(built_in) == 1001
     own = ["The nurse gave him aspirin for the pain."]
     none = Unlabelled.of([], own, background=True, seed=0)
@@ -103,8 +103,8 @@ def test_the_built_in_sentences_stand_in_for_the_users_and_none_is_both_taught_a
     few, many = ([f"This is line {n} of the user's own text." for n in range(count)] for count in (10, 2000))
     assert len(Unlabelled.of(few, own, background=True, seed=0).background) == 8 + 801
     plenty = Unlabelled.of(many, own, background=True, seed=0)
-    assert (plenty.built_in, len(plenty.background)) == (0, 1600)
-    assert sorted([*plenty.background, *plenty.spare]) == sorted(many)
+    assert (plenty.built_in, len(plenty.background)) == (801, 1600 + 801)
+    assert sorted([*plenty.background[:1600], *plenty.spare]) == sorted(many)
     assert Unlabelled.of(many, own, background=False, seed=0).background == []
 
 

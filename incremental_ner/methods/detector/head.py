@@ -75,10 +75,13 @@ class Head(nn.Module):
         self.projection.bias.sub_(self.projection.weight @ mean)
         self.eval().requires_grad_(False)
 
-    def forward(self, batch: Packed) -> Tensor:
-        """What `spans` needs of each word."""
-        real = batch.room[:, None] > 0
-        projected = project(self.projection, self._inputs(batch))
+    def forward(self, batch: Packed, blur: Tensor | None = None) -> Tensor:
+        """What `spans` needs of each word. blur: (words, 1), how much of a random word's state is added to each."""
+        real, inputs = batch.room[:, None] > 0, self._inputs(batch)
+        if blur is not None:
+            others = torch.multinomial(real[:, 0].float(), len(inputs), replacement=True)
+            inputs = inputs.addcmul(blur.to(inputs), inputs[others])
+        projected = project(self.projection, inputs)
         hidden, kind = functional.gelu(projected[:, : self.shape.width]), projected[:, self.shape.width :].float()
         if self.shape.competing:
             own, topic = kind.chunk(2, dim=1)

@@ -12,7 +12,7 @@ from ..targets import Sample
 from .catalogue import Catalogue, EntityType, lineage
 from .finding import SURE, Finder, places
 from .head import Head, Shape
-from .negatives import SPARED, model_labelled
+from .negatives import SPARED, negatives_among
 from .states import Example, Packed, moved
 
 WIDTH, WIDTH_FOR_MANY_TYPES, MANY_TYPES = 128, 256, 4
@@ -22,6 +22,8 @@ STILL_WRONG_WEIGHT = 10.0
 COST_IN_LABELLED, COST_IN_UNLABELLED, COST_OF_ANY_FALL = 0.015, 0.1, 0.003
 DROPOUT_BESIDE_NEGATIVES = 0.5
 """With less, the head tells the labelled mentions from the unlabelled ones by heart."""
+BLUR = 0.6
+"""Among the negatives are true mentions. The labelled words are blurred, so that they reach beyond those."""
 
 
 class Lesson:
@@ -55,19 +57,23 @@ class Lesson:
 class NewTypes(Lesson):
     """Similar types share what marks out an entity, so that is learned apart from which type it is."""
 
+    _blur = 0.0
+
     def _new_head(self, shape: Shape) -> Head:
         return Head(shape._replace(groups=1), NEW_SPAN_LOGIT)
 
     def negatives(self, labelled: Sequence[Example], unlabelled: Sequence[Example]) -> list[Example]:
-        if not (background := [example for example in unlabelled if example[0].origin == "background"]):
+        sources = [[e for e in unlabelled if e[0].origin == origin] for origin in ("background", "built-in")]
+        if not any(sources):
             return []
-        self.head.input_dropout = DROPOUT_BESIDE_NEGATIVES
-        return model_labelled(self.head, self.labels, self._nested, labelled, background)
+        self.head.input_dropout, self._blur = DROPOUT_BESIDE_NEGATIVES, BLUR
+        return negatives_among(self.head, self.labels, self._nested, labelled, sources)
 
     def loss(self, samples: Sequence[Sample], earlier: Finder) -> Tensor:
         batch, longest = earlier.batch, self._longest
         gold = [span for span in _gold(samples, batch.starts) if span.label in self.labels]
-        words, counted = self.head(batch), _answered_for(samples, earlier, longest)
+        blur = self._blur * _words_of(samples, batch, lambda sample: not sample.rehearsed) if self._blur else None
+        words, counted = self.head(batch, blur), _answered_for(samples, earlier, longest)
         edges, kinds = self.head.spans(words, longest)
         logits = (edges + kinds if len(self.labels) == 1 else edges)[..., 0]
         targets = torch.zeros_like(logits)

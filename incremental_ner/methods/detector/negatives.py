@@ -1,8 +1,8 @@
-"""What unlabelled text can teach a new type, by the finds that a half-trained head makes in it."""
+"""What unlabelled text can teach a new type, by the finds that a partly trained head makes in it."""
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,8 +10,7 @@ import torch
 
 from incremental_ner.text import Span
 
-from ..rarity import LABELLED, taken_and_spared
-from ..targets import Sample
+from ..rarity import LABELLED, spared_among
 from .finding import places, spans_in
 from .head import Head
 from .states import Example, Packed, moved
@@ -28,32 +27,40 @@ class Find(NamedTuple):
 
 
 @torch.no_grad()
-def model_labelled(
+def negatives_among(
     head: Head,
     labels: Sequence[str],
     nested: Collection[str],
     labelled: Sequence[Example],
-    unlabelled: Sequence[Example],
+    sources: Sequence[Sequence[Example]],
 ) -> list[Example]:
-    """The unlabelled examples that have something to teach, as if they were complete for `labels`."""
+    """The unlabelled examples that have something to teach, as if they were complete for `labels`.
+
+    Each source is judged alone, because a type that is common in the user's text can be rare in the built-in one.
+    """
     head.eval()
-    own, found = (_finds(head, labels, nested, examples) for examples in (labelled[:LABELLED], unlabelled))
+    own, *found = (_finds(head, labels, nested, examples) for examples in (labelled[:LABELLED], *sources))
     head.train()
-    gold: dict[int, list[Span]] = defaultdict(list)
+    true = {
+        label: [f.logit for f in own[label] if any(map(f.span.overlaps, labelled[f.example][0].gold))]
+        for label in labels
+    }
+    return [example for pair in zip(sources, found, strict=True) for example in _teaching(*pair, true)]
+
+
+def _teaching(
+    examples: Sequence[Example], found: Mapping[str, Sequence[Find]], true: Mapping[str, Sequence[float]]
+) -> Iterator[Example]:
+    spans: dict[int, list[Span]] = defaultdict(list)
     teaching = set[int]()
-    for label in labels:
-        true = [f.logit for f in own[label] if any(map(f.span.overlaps, labelled[f.example][0].gold))]
-        taken, spared = taken_and_spared(true, [find.logit for find in found[label]], sure_from=0.5)
-        for rank, find in enumerate(found[label]):
-            if rank < max(taken, spared):
-                gold[find.example].append(replace(find.span, label=label if rank < taken else SPARED))
-            if not taken <= rank < spared:
-                teaching.add(find.example)
-
-    def completed(number: int, sample: Sample) -> Sample:
-        return replace(sample, gold=gold[number], annotated=labels, origin="background")
-
-    return [(completed(number, unlabelled[number][0]), unlabelled[number][1]) for number in sorted(teaching)]
+    for label, finds in found.items():
+        spared = spared_among([find.logit for find in finds], true[label], sure_from=0.5)
+        for find in finds[:spared]:
+            spans[find.example].append(replace(find.span, label=SPARED))
+        teaching.update(find.example for find in finds[spared:])
+    for number in sorted(teaching):
+        sample, states = examples[number]
+        yield replace(sample, gold=spans[number], annotated=list(found), origin="background"), states
 
 
 def _finds(

@@ -55,15 +55,15 @@ def train(
         return drawn(held, min(most, math.ceil(UNLABELLED_EPOCHS * len(held) / max(left, 1))))
 
     def of_part(held: Sequence[Example], own_updates: range) -> Iterator[list[Example]]:
-        """Known types are held steady throughout. New ones learn from unlabelled text in the second half."""
+        """Known types are held steady throughout. New ones learn from unlabelled text after the first third."""
         labelled, unlabelled = ([e for e in held if e[0].rehearsed == kind] for kind in (False, True))
         steady = [(replace(sample, origin="rehearsal"), states) for sample, states in unlabelled if rehearsed]
         draws = [drawn(labelled, size), beside(steady, 2 * size, len(own_updates))]
         for update in own_updates:
-            if update == max(updates // 2, own_updates.start):
+            if update == max(updates // 3, own_updates.start):
                 with torch.autocast(device.type, torch.bfloat16, enabled=arguments.bf16):
                     negatives = [each for lesson in lessons for each in lesson.negatives(labelled, unlabelled)]
-                draws.append(beside(negatives, size, own_updates.stop - update))
+                draws.append(beside(negatives, 2 * size, own_updates.stop - update))
             yield list(chain(*map(next, draws)))
 
     def batches() -> Iterator[list[Example]]:
