@@ -53,7 +53,7 @@ def learn(
         ),
     ] = None,
     negatives: Annotated[
-        bool, Option(help="Learn how rare the new types are, from --rehearse or else from built-in English sentences.")
+        bool, Option(help="Learn how rare the new types are, from --rehearse and from built-in English sentences.")
     ] = True,
     check: Annotated[
         Path | None, Option(metavar="FILE", help="Unlabelled text on which to compare with the previous step.")
@@ -138,13 +138,14 @@ def _check_same_model(history: History, folder: Path, *, backbone: str | None, *
     if backbone is not None and not _can_move(history):
         given["backbone"] = Backbone.pinned(backbone).name if Path(backbone).is_dir() else backbone
     made = {"backbone": history.backbone.name, "method": history.method, **history.options}
-    for flag, value in given.items():
-        if value not in (None, made.get(flag)):
-            if flag not in made:
-                raise SettingsError(f"{folder} is a {history.method}, which has no --{flag}. Leave it out.")
+    for name, value in given.items():
+        if value not in (None, made.get(name)):
+            flag = f"--{name.replace('_', '-')}"
+            if name not in made:
+                raise SettingsError(f"{folder} is a {history.method}, which has no {flag}. Leave it out.")
             raise SettingsError(
-                f"{folder} was made with the {flag} {made[flag] or None}, which no later step can change to "
-                f"{value}. Leave out --{flag.replace('_', '-')}, or choose another folder."
+                f"{folder} was made with the {name} {made[name] or None}, which no later step can change to "
+                f"{value}. Leave out {flag}, or choose another folder."
             )
 
 
@@ -168,10 +169,9 @@ def _say_plan(plan: Plan, *, step: int, apart: bool) -> None:
     text = plan.unlabelled
     if text.rehearsed and not apart:
         say(f"Rehearsing {len(text.rehearsed):,} of {len(plan.request.rehearse or ()):,} distinct texts.")
-    if text.background and plan.new_labels:
-        sources = {"texts of --rehearse": len(text.background) - text.built_in, "built-in sentences": text.built_in}
-        parts = (f"{count:,} {name}" for name, count in sources.items() if count)
-        say(f"Learning how rare the new types are from {' and '.join(parts)}.")
+    sources = {"--rehearse": text.background, "built-in sentences": text.built_in}
+    if plan.new_labels and (ordinary := [name for name, texts in sources.items() if texts]):
+        say(f"Learning how rare the new types are from {' and '.join(ordinary)}.")
     elif plan.new_labels and plan.request.negatives and not plan.request.refines:
         say("The built-in sentences are English. For fewer false finds, give --rehearse some ordinary text.")
     if plan.request.check:

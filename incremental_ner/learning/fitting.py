@@ -18,7 +18,6 @@ from .arguments import IncrementalTrainingArguments
 from .plan import nothing_to_learn
 from .recipe import MIN_UPDATES, MIN_UPDATES_WITH_NEGATIVES, fitted_epochs
 from .samples import by_label, lost_entities, samples_of
-from .unlabelled import ordinary_sentences
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +30,7 @@ def fit_step(
     *,
     rehearsal: Sequence[str],
     background: Sequence[str],
+    built_in: Sequence[str],
     refines: Mapping[str, str],
 ) -> tuple[Method, dict[str, Any]]:
     """As `train_step`. Rehearsal can only hold a known type steady, which the background does as well."""
@@ -48,14 +48,12 @@ def fit_step(
             "discontinuous, which only pointer can write.",
             lost,
         )
-    arguments = copy.copy(arguments)
+    arguments, ordinary = copy.copy(arguments), len(background) + len(built_in)
     if arguments.fit_epochs:
-        least = MIN_UPDATES_WITH_NEGATIVES if new and background else MIN_UPDATES
+        least = MIN_UPDATES_WITH_NEGATIVES if new and ordinary else MIN_UPDATES
         arguments.num_train_epochs = fitted_epochs(arguments, len(samples), least)
-    rehearsal = rehearsal if len(new) < len(labels) and not background else ()
-    ours = set(ordinary_sentences())
-    users, built_in = ([text for text in background if (text in ours) == kind] for kind in (False, True))
-    for origin, texts in (("rehearsal", rehearsal), ("background", users), ("built-in", built_in)):
+    rehearsal = rehearsal if len(new) < len(labels) and not ordinary else ()
+    for origin, texts in (("rehearsal", rehearsal), ("background", background), ("built-in", built_in)):
         unlabelled = samples_of([*map(Document, texts)], previous, ())
         samples += [replace(sample, origin=origin) for sample in unlabelled]  # type: ignore[arg-type]
 
@@ -76,6 +74,6 @@ def fit_step(
         "gold_entities": gold,
         "lost_entities": lost,
         "rehearsed_texts": len(rehearsal),
-        "background_texts": len(background),
+        "background_texts": ordinary,
         "log": [{"step": n, "loss": losses[n - 1]} for n in range(len(losses), 0, -max(len(losses) // 10, 1))][::-1],
     }

@@ -121,7 +121,7 @@ class Plan:
         text = Unlabelled.of(request.rehearse or [], own, background=background, seed=request.seed)
         text = text if known else replace(text, rehearsed=[])
         sources = {
-            "check": _to_check_on(request, [*own, *text.rehearsed, *text.background]),
+            "check": _to_check_on(request, [*own, *text.rehearsed, *text.background, *text.built_in]),
             "rehearsal": [*map(Document, text.spare)],
             "dev" if has_dev else "held-out": held_out,
             "built-in": [*map(Document, text.spare_built_in)],

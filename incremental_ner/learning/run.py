@@ -94,6 +94,7 @@ class Learner:
             arguments=arguments,
             rehearsal=plan.unlabelled.rehearsed,
             background=plan.unlabelled.background,
+            built_in=plan.unlabelled.built_in,
             refines=plan.request.refines,
             callbacks=[TimedCheckpoints()] if resumable else [],
             quiet=True,

@@ -40,6 +40,7 @@ def train_step(
     arguments: IncrementalTrainingArguments,
     rehearsal: Sequence[str] = (),
     background: Sequence[str] = (),
+    built_in: Sequence[str] = (),
     refines: Mapping[str, str] | None = None,
     callbacks: Sequence[TrainerCallback] = (),
     quiet: bool = False,
@@ -51,7 +52,7 @@ def train_step(
     started = time.monotonic()
     set_seed(arguments.seed)
     if isinstance(previous, Fitting):
-        texts: Any = {"rehearsal": rehearsal, "background": background}
+        texts: Any = {"rehearsal": rehearsal, "background": background, "built_in": built_in}
         return fit_step(previous, labels, train, arguments, refines=refines or {}, **texts)
     from .trainer import IncrementalSeq2SeqTrainer  # It takes a second to import.
 
@@ -64,7 +65,8 @@ def train_step(
         arguments.num_train_epochs = fitted_epochs(arguments, len(student.reader.windows(texts)))
     teacher = previous if previous.labels else None
     data: dict[str, Any] = {"train_dataset": train, "eval_dataset": dev, "rehearsal": rehearsal}
-    data["background"] = background[:MAX_BACKGROUND] if new_labels and arguments.num_train_epochs > 1 else ()
+    if new_labels and arguments.num_train_epochs > 1:
+        data["background"] = [*background, *built_in][:MAX_BACKGROUND]
     trainer = IncrementalSeq2SeqTrainer(student, arguments, teacher=teacher, callbacks=list(callbacks), **data)
     if quiet:
         trainer.remove_callback(PrinterCallback)

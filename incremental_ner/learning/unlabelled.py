@@ -23,13 +23,13 @@ FAMILIAR_SHARE = 0.25
 @dataclass(frozen=True)
 class Unlabelled:
     """rehearsed: the user's texts on which old types are kept.
-    background: ordinary text, in which new types are taken to be rare. It ends in `built_in` sentences of our own.
+    background, built_in: ordinary text, the user's and our own, in which new types are taken to be rare.
     spare, spare_built_in: those of each kind that nothing is learned from.
     """
 
     rehearsed: list[str]
     background: list[str]
-    built_in: int
+    built_in: list[str]
     spare: list[str]
     spare_built_in: list[str]
 
@@ -44,8 +44,7 @@ class Unlabelled:
         taken = _up_to(usable, MAX_BACKGROUND_CHARACTERS) if background else []
         spare = _up_to([*usable[max(len(rehearsed), len(taken)) :], *spare], MAX_CHECKED_CHARACTERS)
         ours, spare_of_ours = _fifths(untrained(ordinary_sentences(), own), seed) if is_english(own) else ([], [])
-        ours = ours if background else []
-        return cls(rehearsed, [*taken, *ours], len(ours), spare, spare_of_ours)
+        return cls(rehearsed, taken, ours if background else [], spare, spare_of_ours)
 
 
 @cache

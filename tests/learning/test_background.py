@@ -10,7 +10,7 @@ import torch
 
 from incremental_ner import Document, Entity, IncrementalNER
 from incremental_ner.experiment import parse_settings, run_experiment
-from incremental_ner.learning import negatives
+from incremental_ner.learning import negatives, unlabelled
 from incremental_ner.learning.batches import LikeLengthSampler
 from incremental_ner.learning.examples import Example
 from incremental_ner.learning.losses import trust_in
@@ -94,18 +94,24 @@ def test_the_share_of_sure_finds_says_how_many_are_spared(sure, unsure, spared):
     assert spared_among([7] * sure + [5] * unsure + [-1] * 50, [10, 12, 30], sure_from=0.5) == spared
 
 
-def test_the_built_in_sentences_follow_the_users_and_none_is_both_taught_and_counted(built_in):
+def test_no_unlabelled_text_is_both_taught_and_counted(built_in):
     assert len(set(built_in)) == len(built_in) == 1001
-    own = ["The nurse gave him aspirin for the pain."]
-    none = Unlabelled.of([], own, background=True, seed=0)
-    assert (none.built_in, len(none.spare_built_in)) == (801, 200)
-    assert sorted([*none.background, *none.spare_built_in]) == sorted(built_in)
-    few, many = ([f"This is line {n} of the user's own text." for n in range(count)] for count in (10, 2000))
-    assert len(Unlabelled.of(few, own, background=True, seed=0).background) == 8 + 801
-    plenty = Unlabelled.of(many, own, background=True, seed=0)
-    assert (plenty.built_in, len(plenty.background)) == (801, 1600 + 801)
-    assert sorted([*plenty.background[:1600], *plenty.spare]) == sorted(many)
-    assert Unlabelled.of(many, own, background=False, seed=0).background == []
+    own, users = ["The nurse gave him aspirin for the pain."], [f"This is the user's line {n}." for n in range(2000)]
+    text = Unlabelled.of(users, own, background=True, seed=0)
+    assert (len(text.built_in), len(text.background)) == (801, 1600)
+    assert sorted([*text.built_in, *text.spare_built_in]) == sorted(built_in)
+    assert sorted([*text.background, *text.spare]) == sorted(users)
+    none = Unlabelled.of(users, own, background=False, seed=0)
+    assert none.background == none.built_in == []
+
+
+def test_a_type_that_is_common_in_the_users_text_is_still_rare_in_the_built_in_one(bert, monkeypatch):
+    drugs = taking(NAMES["drug"], 200, seed=1)
+    without = finds_after("detector", bert, drugs)
+    monkeypatch.setattr(unlabelled, "ordinary_sentences", lambda: taking(OTHERS, 15, seed=1))
+    monkeypatch.setattr(unlabelled, "is_english", lambda texts: True)
+    false, true = finds_after("detector", bert, drugs)
+    assert without[0] >= 10 and false <= without[0] / 2 and true == 40
 
 
 @pytest.mark.parametrize(
@@ -121,7 +127,7 @@ def test_the_built_in_sentences_follow_the_users_and_none_is_both_taught_and_cou
 )
 def test_other_languages_get_no_built_in_sentences(built_in, text, english):
     assert is_english([text]) == english
-    assert bool(Unlabelled.of([], [text], background=True, seed=0).background) == english
+    assert bool(Unlabelled.of([], [text], background=True, seed=0).built_in) == english
 
 
 def test_negatives_can_be_turned_off_and_a_protocol_has_none(built_in, bert, classifier, run, tmp_path):
