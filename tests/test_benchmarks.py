@@ -9,7 +9,7 @@ import pytest
 import torch
 from transformers import BartConfig, T5Config
 
-from benchmarks import finer_types
+from benchmarks import finer_types, first_day, ordinary_text
 from benchmarks.added_types import __main__ as added_types
 from benchmarks.added_types import trials
 from benchmarks.real_files import breakdown
@@ -27,12 +27,12 @@ from benchmarks.speed import (
 )
 from benchmarks.speed.baseline import in_file_order, through_generate
 from benchmarks.speed.fixed_outputs import with_gold_outputs
-from incremental_ner import Document, Entity, IncrementalNER
+from incremental_ner import Document, Entity, IncrementalNER, read_documents
 from incremental_ner.experiment.protocols.corpus import demo_corpus
 from incremental_ner.inference import predict_texts
 from incremental_ner.learning import trainer
 from incremental_ner.learning.calibration import Calibration
-from tests.tiny import NAMES, save_classifier, start, toy_documents, write_conll
+from tests.tiny import NAMES, labelled, save_classifier, start, toy_documents, write_conll, write_jsonl
 
 DOCUMENTS = toy_documents(12, seed=5)
 TEXTS = [document.text for document in DOCUMENTS]
@@ -251,3 +251,34 @@ def test_a_finer_type_is_scored_beside_its_parent(corpora, monkeypatch, capsys):
     result = json.loads(capsys.readouterr().out)
     assert (result["moved_edges"], list(result["Oslo"]), list(result["Rome"])) == (0, ["COUNTRY"], ["LOC"])
     assert result["COUNTRY"]["f1"] == result["LOC"]["f1"] == 1
+
+
+def test_the_first_day_learns_from_no_scored_text_and_repeats_no_run(corpora, monkeypatch, capsys):
+    for name, count in {"EXAMPLES": 20, "UNLABELLED": 40, "ROUND": 3}.items():
+        monkeypatch.setattr(first_day, name, count)
+    given, learn = [], IncrementalNER.learn
+
+    def watched(self, documents, rehearse=None, **keywords):
+        given.append((len(documents), {*(document.text for document in documents), *(rehearse or [])}))
+        return learn(self, documents, rehearse=rehearse, max_steps=30, **keywords)
+
+    monkeypatch.setattr(IncrementalNER, "learn", watched)
+    monkeypatch.setattr(first_day, "corrections", lambda ner, label, documents: documents[:10])
+    flags = [corpora, "--output", corpora / "out", "--model", corpora / "theirs", "--labels", "DATE", "--seeds", 0]
+    for _ in range(2):
+        first_day.main([str(flag) for flag in flags])
+    assert [count for count, _ in given] == [20, 20, 20, 26, 23, 26, 10]
+    test = {document.text for document in read_documents(corpora / "ontonotes5/test.txt")}
+    assert not any(texts & test for _, texts in given)
+    assert len((corpora / "out").read_text().splitlines()) == 6 and capsys.readouterr().out.count("| suggested |") == 2
+
+
+def test_ordinary_finds_are_counted_with_and_without_negatives(corpora, monkeypatch, capsys):
+    monkeypatch.setattr(ordinary_text, "SAMPLES", corpora)
+    write_jsonl(corpora / "drugs.jsonl", labelled("drug", 60))
+    write_conll(corpora / "test.conll", labelled("drug", 30, seed=1))
+    write_conll(corpora / "ontonotes5/test.txt", ordinary := labelled("drug", 50, seed=2))
+    gold = sum(len(document.entities) for document in ordinary)
+    ordinary_text.main([str(corpora), "--backbone", str(corpora / "theirs")])
+    rows = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert [(row["negatives"], row["ordinary_finds"]) for row in rows] == [(False, gold), (True, gold)]

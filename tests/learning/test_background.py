@@ -10,7 +10,7 @@ import torch
 
 from incremental_ner import Document, Entity, IncrementalNER
 from incremental_ner.experiment import parse_settings, run_experiment
-from incremental_ner.learning import negatives, unlabelled
+from incremental_ner.learning import negatives, trainer, unlabelled
 from incremental_ner.learning.batches import LikeLengthSampler
 from incremental_ner.learning.examples import Example
 from incremental_ner.learning.losses import trust_in
@@ -19,7 +19,7 @@ from incremental_ner.learning.unlabelled import Unlabelled, is_english
 from incremental_ner.methods.detector import states
 from incremental_ner.methods.rarity import spared_among
 from incremental_ner.text import Span
-from tests.tiny import FILLERS, NAMES, QUICK, labelled, toy_documents, write_jsonl
+from tests.tiny import FILLERS, NAMES, QUICK, arguments, labelled, start, toy_documents, write_jsonl
 
 OTHERS = [*NAMES["person"], *NAMES["city"]]
 
@@ -177,3 +177,19 @@ def test_a_detector_reads_each_text_once(classifier, monkeypatch):
     seen.clear()
     ner.suggest(others, label="drug")
     assert seen == dict.fromkeys(others, 1)
+
+
+def test_a_resumed_step_goes_on_with_the_negatives_that_it_chose(bert, tmp_path, monkeypatch):
+    surveys = []
+    monkeypatch.setattr(trainer, "negatives_among", lambda *_, **__: surveys.append(1) or [16 + len(surveys)])
+
+    def weights(folder, **resuming):
+        method, values = start("tagger", bert).extended(["drug"]), {"max_steps": -1, "num_train_epochs": 4}
+        settings = arguments(folder, save_strategy="epoch", per_device_train_batch_size=8, **values)
+        data = {"train_dataset": examples(16), "background": taking(OTHERS, 16, seed=1)}
+        trainer.IncrementalSeq2SeqTrainer(method, settings, **data).train(**resuming)
+        return torch.cat([weight.detach().flatten() for weight in method.model.parameters()])
+
+    unbroken = weights(tmp_path)
+    assert torch.equal(weights(tmp_path / "again", resume_from_checkpoint=str(tmp_path / "checkpoint-9")), unbroken)
+    assert surveys == [1]
