@@ -10,18 +10,11 @@ from transformers import GenerationMixin, LogitsProcessor, LogitsProcessorList
 
 from incremental_ner import Entity
 from incremental_ner.inference import predict_texts
-from incremental_ner.methods.generative.decoding.greedy import (
-    CPU_ENCODER_TOKENS,
-    Decoded,
-    Grammar,
-    as_pairs,
-    distributions_over,
-    likeliest,
-)
+from incremental_ner.methods.generative.decoding.writing import Decoded, Masks, Writing
 from incremental_ner.methods.generative.pointer.config import END, PAD, START
 from incremental_ner.methods.kernels import fast_projections
+from incremental_ner.methods.padding import CPU_ENCODER_TOKENS
 from incremental_ner.methods.targets import pad_inputs
-from incremental_ner.text import Distribution
 
 GPU_ENCODER_TOKENS = 16384
 _PLAIN = {  # In place of what BART's checkpoints ask for.
@@ -36,39 +29,29 @@ _PLAIN = {  # In place of what BART's checkpoints ask for.
 class _Constraint(LogitsProcessor):
     """Greedy search within each row's grammar. It does for a row what our own loop does, and no more."""
 
-    def __init__(self, grammars: Sequence[Grammar], choose: Callable[[Distribution], int]) -> None:
-        self._grammars, self._choose = grammars, choose
-        self.outputs = [Decoded() for _ in grammars]
+    def __init__(self, masks: Masks) -> None:
+        self._symbols, self.writing = masks.symbols, Writing(masks)
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
-        going = {row: options for row, grammar in enumerate(self._grammars) if (options := grammar.allowed())}
-        allowed = list(going.values())
-        places, symbols = as_pairs(allowed, scores.device)
-        rows = places.new_tensor(list(going))
-        for row, distribution in zip(going, distributions_over(scores[rows[places], symbols], allowed), strict=True):
-            symbol = self._choose(distribution)
-            self.outputs[row].symbols.append(symbol)
-            self.outputs[row].distributions.append(distribution)
-            self._grammars[row].advance(symbol)
-        chosen = rows.new_tensor([self.outputs[row].symbols[-1] for row in going])
-        return torch.full_like(scores, -torch.inf).index_put_((rows, chosen), scores.new_zeros(()))
+        chosen = self._symbols.gather(1, self.writing.write(scores.gather(1, self._symbols)))
+        return torch.full_like(scores, -torch.inf).scatter_(1, chosen, 0.0)
 
 
 def through_generate(method: Any) -> Any:
     """The method, with the same weights and grammars, decoding by cached greedy `generate`."""
 
-    def decode(sources: Sequence[Sequence[int]], grammars: Sequence[Grammar]) -> list[Decoded]:
+    def decode(sources: Sequence[Sequence[int]], masks: Masks, **_: Any) -> list[Decoded]:
         model = getattr(method.model, "get_base_model", lambda: method.model)()
         inputs = {name: tensor.to(model.device) for name, tensor in pad_inputs(sources, method.tokenizer).items()}
         start, pad, end = model.config.decoder_start_token_id, model.config.pad_token_id, model.config.eos_token_id
         if method.name == "pointer":
             start, pad, end, inputs["source_ids"] = START, PAD, END, inputs["input_ids"]
         tokens = {"decoder_start_token_id": start, "pad_token_id": pad, "eos_token_id": end}
-        constraint = _Constraint(grammars, method.codec.choose if method.name == "prefix" else likeliest)
+        constraint = _Constraint(masks)
         GenerationMixin.generate(
             model, **inputs, **tokens, **_PLAIN, logits_processor=LogitsProcessorList([constraint])
         )
-        return constraint.outputs
+        return constraint.writing.outputs()
 
     stock = copy.copy(method)
     stock.decode = decode

@@ -4,23 +4,36 @@ import copy
 from collections.abc import Sequence
 from typing import Any
 
-from incremental_ner import Document
-from incremental_ner.methods.generative.decoding.greedy import Decoded, Grammar
+import torch
+from torch import Tensor
+
+from incremental_ner import Document, Window
+from incremental_ner.methods.generative.decoding.writing import Dropping, Masks
+from incremental_ner.methods.targets import pad
 
 
-class _Scripted:
-    """Offers the choices that a grammar offers along `script`, whichever of them the model takes."""
+class Scripted:
+    """A batch's grammar that takes the symbols of `scripts`, whichever the model prefers."""
 
-    def __init__(self, grammar: Grammar, script: Sequence[int]) -> None:
-        self._grammar, self._script, self._position = grammar, script, 0
+    def __init__(self, masks: Masks, scripts: Sequence[Sequence[int]]) -> None:
+        self._masks, self._scripts = masks, pad(scripts, scripts[0][-1]).to(masks.symbols.device)
 
-    def allowed(self) -> list[int]:
-        allowed, ending = self._grammar.allowed(), self._position == len(self._script) - 1
-        return [symbol for symbol in allowed if (symbol == self._script[-1]) == ending]
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._masks, name)
 
-    def advance(self, symbol: int) -> None:
-        self._grammar.advance(self._script[self._position])
-        self._position += 1
+    def offered(self) -> Tensor:
+        self._offered = self._masks.offered()
+        return self._offered
+
+    def choose(self, probabilities: Tensor) -> tuple[Tensor, Tensor]:
+        _, ending = self._masks.choose(probabilities)
+        wanted, self._scripts = self._scripts[:, :1], self._scripts[:, int(self._scripts.shape[1] > 1) :]
+        found, columns = (self._offered & (self.symbols == wanted)).to(torch.uint8).max(1, keepdim=True)
+        return columns.where(found.bool(), self.end), ending
+
+    def drop(self, dropping: Dropping) -> None:
+        self._scripts = dropping(self._scripts)
+        self._masks.drop(dropping)
 
 
 def with_gold_outputs(method: Any, documents: Sequence[Document]) -> Any:
@@ -28,13 +41,11 @@ def with_gold_outputs(method: Any, documents: Sequence[Document]) -> Any:
     scripts = {}
     for window in method.reader.windows([document.text for document in documents]):
         entities = documents[window.document].restricted_to(method.labels).entities
-        target = method.encode(window, [span for entity in entities if (span := window.span_of(entity))])
-        scripts[tuple(target.input_ids)] = target.labels
+        scripts[window.tokens] = method.encode(window, [span for e in entities if (span := window.span_of(e))]).labels
 
-    def decode(sources: Sequence[Sequence[int]], grammars: Sequence[Grammar]) -> list[Decoded]:
-        pairs = zip(sources, grammars, strict=True)
-        return method.decode(sources, [_Scripted(grammar, scripts[tuple(source)]) for source, grammar in pairs])
+    def masks(windows: Sequence[Window]) -> Scripted:
+        return Scripted(method.masks(windows), [scripts[window.tokens] for window in windows])
 
     scripted = copy.copy(method)
-    scripted.decode = decode
+    scripted.masks = masks
     return scripted

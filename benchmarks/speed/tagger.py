@@ -13,8 +13,8 @@ from transformers import pipeline
 from incremental_ner import Document, Entity, IncrementalNER
 from incremental_ner.evaluation.scoring import score_documents
 from incremental_ner.experiment.protocols.presets import preset_named
-from incremental_ner.methods.generative.decoding.greedy import CPU_ENCODER_TOKENS
 from incremental_ner.methods.kernels import fast_projections
+from incremental_ner.methods.padding import CPU_ENCODER_TOKENS
 from incremental_ner.storage.history import MANIFEST
 from incremental_ner.text.tags import tagged_document
 

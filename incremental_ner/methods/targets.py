@@ -6,9 +6,10 @@ from typing import Any, Literal, Self
 
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from incremental_ner.text import Span, Window
+
+from .padding import padded, padded_inputs
 
 IGNORE = -100
 CONFIDENT = 0.9
@@ -85,8 +86,8 @@ class Target:
 
 def pad(rows: Sequence[Sequence[int]], value: int) -> Tensor:
     """rows, padded on the right: (rows, longest)."""
-    return pad_sequence([torch.tensor(row, dtype=torch.long) for row in rows], batch_first=True, padding_value=value)
+    return torch.from_numpy(padded(rows, value))
 
 
 def pad_inputs(rows: Sequence[Sequence[int]], tokenizer: Any) -> dict[str, Tensor]:
-    return {"input_ids": pad(rows, tokenizer.pad_token_id), "attention_mask": pad([[1] * len(row) for row in rows], 0)}
+    return {name: torch.from_numpy(table) for name, table in padded_inputs(rows, tokenizer.pad_token_id).items()}

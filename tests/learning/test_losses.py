@@ -8,7 +8,7 @@ import torch
 from incremental_ner.learning.examples import Example
 from incremental_ner.learning.losses import distillation, loss_terms, supervision
 from incremental_ner.learning.teacher import confidence_thresholds, fill_in, prune
-from incremental_ner.methods.generative.decoding.greedy import Decoded
+from incremental_ner.methods.generative.decoding.writing import Decoded
 from incremental_ner.methods.targets import Target
 from incremental_ner.text import Span
 from tests.tiny import arguments
@@ -61,7 +61,7 @@ def test_the_constrained_loss_renormalises_over_allowed_symbols(tmp_path):
 
 
 def test_confidence_is_the_least_of_a_triplets_probabilities():
-    decoded = Decoded([4, 5, 9, 2], [{4: 0.9, 5: 0.1}, {5: 0.6, 6: 0.4}, {9: 0.7, 8: 0.3}, {2: 0.5}])
+    decoded = Decoded([4, 5, 9, 2], [0.9, 0.6, 0.7, 0.5], [0.1, -1, -1, 0.5])
     assert decoded.confidence(range(3)) == 0.6
 
 

@@ -2,18 +2,18 @@ import random
 from unittest.mock import patch
 
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from peft import get_peft_model
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-from incremental_ner import DynamicPrefixConfig, Method
+from incremental_ner import DynamicPrefixConfig, Method, Window
 from incremental_ner.learning.teacher import fill_in
 from incremental_ner.methods.capabilities import Joining
-from incremental_ner.methods.generative.decoding.greedy import Decoded
-from incremental_ner.methods.generative.pointer.codec import PointerCodec
 from incremental_ner.methods.targets import Sample
 from incremental_ner.text import Span
+from tests.methods.outputs import answer_to, decoded_from, grammar_of
 from tests.tiny import start
 
 LABELS = ["person", "city", "city: old (x)", "北", "南"]
@@ -54,20 +54,13 @@ def joined(label, *pieces):
     return Span(pieces[0][0], pieces[-1][1], label, fragments=pieces)
 
 
-def codec_and_grammar(method, window):
-    if method.name == "prefix":
-        return method.codec, method.codec.grammar(window, nested=method.nested)
-    codec = PointerCodec(method.model.config, window)
-    return codec, codec.grammar()
-
-
 def read_back(method, window, symbols):
-    codec, grammar = codec_and_grammar(method, window)
+    grammar = grammar_of(method, window)
     for symbol in symbols:
         assert symbol in grammar.allowed()
         grammar.advance(symbol)
     assert grammar.allowed() == []
-    answer = codec.answer(grammar, Decoded(symbols, [{symbol: 1.0} for symbol in symbols]))
+    answer = answer_to(method, window, decoded_from([{symbol: 1.0} for symbol in symbols], symbols))
     return [Span(span.first, span.last, span.label, fragments=span.fragments) for span, _ in answer.spans]
 
 
@@ -98,7 +91,7 @@ def test_flat_spans_of_distinct_words_are_never_lost(method, runs):
 @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=5).map("".join), st.integers())
 def test_any_walk_through_the_grammar_ends_well_formed(method, text, seed):
     (window,) = method.reader.windows([text])
-    _, grammar = codec_and_grammar(method, window)
+    grammar = grammar_of(method, window)
     draw, end, symbols = random.Random(seed), method.encode(window, []).labels[-1], []
     while allowed := grammar.allowed():
         symbols.append(draw.choice([symbol for symbol in allowed if symbol != end] or allowed))
@@ -160,7 +153,13 @@ def test_a_late_end_competes_with_the_words_that_are_left_and_with_nothing_else(
     ],
 )
 def test_an_earlier_mention_goes_first_if_it_is_likely_and_beats_a_late_end(t5, type_first, distribution, chosen):
-    assert start("prefix", t5, type_first=type_first).extended(["city"]).codec.choose(distribution) == chosen
+    method = start("prefix", t5, type_first=type_first).extended(["city"])
+    masks = method.masks([Window(0, ((0, 1), (2, 3), (4, 5)), ((7,), (8,), (9,)), range(3))])
+    while masks.offered()[0, masks.end] != (1 in distribution):
+        masks.advance(masks.offered().byte().argmax(1, keepdim=True))
+    probabilities = torch.zeros(masks.symbols.shape)
+    probabilities[0, [0, -4, -3, -2]] = torch.tensor([distribution.get(symbol, 0.0) for symbol in (1, 7, 8, 9)])
+    assert masks.symbols.gather(1, masks.choose(probabilities)[0]) == chosen
 
 
 def test_prefix_loses_an_inner_entity_and_a_second_copy(t5):
@@ -219,17 +218,17 @@ def test_one_more_symbol_joins_fragments_and_flat_targets_do_not_change(bart):
 @given(st.lists(st.sampled_from([*PIECES, ": city) ("]), min_size=1, max_size=8).map("".join), st.data())
 def test_whatever_a_teacher_writes_its_soft_labels_are_well_formed_distributions(method, text, data):
     (window,) = method.reader.windows([text])
-    codec, grammar = codec_and_grammar(method, window)
-    draw, decoded = random.Random(data.draw(st.integers())), Decoded()
+    grammar, draw, symbols, distributions = grammar_of(method, window), random.Random(data.draw(st.integers())), [], []
     while allowed := grammar.allowed():
-        decoded.distributions.append(dict.fromkeys(allowed, 1 / len(allowed)))
-        decoded.symbols.append(draw.choice(allowed))
-        grammar.advance(decoded.symbols[-1])
-    found = [span for span, _ in codec.answer(grammar, decoded).spans]
+        distributions.append(dict.fromkeys(allowed, 1 / len(allowed)))
+        symbols.append(draw.choice(allowed))
+        grammar.advance(symbols[-1])
+    answer = answer_to(method, window, decoded_from(distributions, symbols, end=method._end))
+    found = [span for span, _ in answer.spans]
     gold = [Span(*sorted(draw.choices(range(len(window.offsets)), k=2)), "person")][: draw.randint(0, 1)]
     pseudo = fill_in(found, gold, annotated=["person"], nested=method.nested)
     target = method.encode_partial(Sample(window, gold, pseudo, annotated=["person"], taught=LABELS[1:]))
-    with patch.object(method, "_answers", return_value=[codec.answer(grammar, decoded)]):
+    with patch.object(method, "_answers", return_value=[answer]):
         (soft,) = method.soft_labels([target])
     assert set(soft) == {*target.asked, *(position for _, positions in target.pseudo for position in positions)}
     for position, distribution in soft.items():

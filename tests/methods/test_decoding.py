@@ -10,8 +10,8 @@ from transformers import T5Config, T5ForConditionalGeneration
 
 from incremental_ner.inference import predict_texts
 from incremental_ner.methods.generative.decoding import greedy
-from incremental_ner.methods.generative.decoding.greedy import allowed_along
-from incremental_ner.methods.generative.prefix.grammar import BracketGrammar
+from incremental_ner.methods.generative.grammar import allowed_along
+from incremental_ner.methods.generative.prefix.masks import BracketMasks
 from incremental_ner.methods.targets import pad_inputs
 from tests.tiny import start, t5_tokenizer, toy_documents
 
@@ -21,19 +21,12 @@ TEXTS += [" ".join(TEXTS[:4]), "we"]
 pytestmark = pytest.mark.generators
 
 
-@pytest.fixture
-def decode(monkeypatch):
-    """A method's raw outputs for a batch of windows. The encoder takes the batch in several parts."""
-    outputs = []
-    monkeypatch.setattr(greedy, "Decoded", lambda new=greedy.Decoded: outputs.append(new()) or outputs[-1])
+@pytest.fixture(params=["narrow", "wide"])
+def decode(request, monkeypatch):
+    """A method's raw outputs for a batch of windows. A wide model's encoder takes the batch in several parts."""
+    monkeypatch.setattr(greedy, "WIDE", 1 if request.param == "wide" else greedy.WIDE)
     monkeypatch.setattr(greedy, "CPU_ENCODER_TOKENS", 128)
-
-    def run(method, windows):
-        outputs.clear()
-        method.predict(windows)
-        return list(outputs)
-
-    return run
+    return lambda method, windows: [answer.decoded for answer in method._answers(windows, distributions=True)]
 
 
 @torch.no_grad()
@@ -74,8 +67,10 @@ def test_so_it_does_on_flan_t5_with_several_blocks_and_long_outputs(decode, tmp_
     T5ForConditionalGeneration(config).save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)
     method = shaken(start("prefix", tmp_path).extended(["person"]).extended(["city"]))
-    allowed = BracketGrammar.allowed  # Without the end symbol, while there is a choice, random weights write a lot.
-    monkeypatch.setattr(BracketGrammar, "allowed", lambda self: [s for s in allowed(self) if s != 1] or allowed(self))
+    choose = BracketMasks.choose  # Without the end symbol, while there is a choice, random weights write a lot.
+    monkeypatch.setattr(
+        BracketMasks, "choose", lambda self, p: choose(self, torch.cat([p[:, :1] * 1e-20, p[:, 1:]], 1))
+    )
     windows = method.reader.windows([*TEXTS, " ".join(TEXTS[4:12])])
     outputs = decode(method, windows)
     assert max(len(output.symbols) for output in outputs) > 20  # The cache grew more than once.
@@ -83,7 +78,7 @@ def test_so_it_does_on_flan_t5_with_several_blocks_and_long_outputs(decode, tmp_
 
 
 def test_it_writes_what_stock_generate_writes(teacher, decode, monkeypatch):
-    monkeypatch.setattr("incremental_ner.methods.generative.prefix.codec.EARLIER_START", 1)
+    monkeypatch.setattr("incremental_ner.methods.generative.prefix.masks.EARLIER_START", 1)
     windows = teacher.reader.windows(TEXTS)
     inputs = pad_inputs([teacher.encode(window, []).input_ids for window in windows], teacher.tokenizer)
     end = teacher.model.config.eos_token_id

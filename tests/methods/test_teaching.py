@@ -7,12 +7,13 @@ from dataclasses import replace
 from math import log
 
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from incremental_ner import Document, Entity
 from incremental_ner.learning.examples import make_examples
-from incremental_ner.methods.generative.decoding.greedy import Decoded, allowed_along, likeliest
+from incremental_ner.methods.generative.decoding.writing import Writing
 from incremental_ner.methods.generative.teaching import Starts
 from incremental_ner.methods.targets import IGNORE, Sample
 from incremental_ner.text import Span
@@ -31,11 +32,11 @@ SAYS = [
 def teacher_that_says(name, backbone, distributions=SAYS, **options):
     teacher = start(name, backbone, **options).extended(["person"])
 
-    def decode(sources, grammars):
-        symbols = list(map(likeliest, distributions))
-        for grammar in grammars:
-            allowed = allowed_along(grammar, symbols)
-        return [Decoded(symbols, [dict.fromkeys(a, 0.0) | d for a, d in zip(allowed, distributions, strict=True)])]
+    def decode(sources, masks, **settings):
+        writing = Writing(masks, **settings)
+        for distribution in distributions:
+            writing.write(torch.tensor([[distribution.get(symbol, 0.0) for symbol in masks.symbols[0].tolist()]]).log())
+        return writing.outputs()
 
     teacher.decode = decode
     return teacher

@@ -15,6 +15,7 @@ from ..base import Method
 from ..capabilities import Candidates
 from ..targets import IGNORE, Target, pad, pad_inputs
 from .decoding.greedy import encode
+from .decoding.writing import Decoded, Masks
 from .teaching import Answer, Starts
 
 
@@ -30,7 +31,14 @@ class GenerativeMethod(Method):
         """The saved config that holds `type_offsets`."""
 
     @abstractmethod
-    def _answers(self, windows: Sequence[Window]) -> list[Answer]: ...
+    def masks(self, windows: Sequence[Window]) -> Masks:
+        """The grammar of a batch, on the model's device."""
+
+    @abstractmethod
+    def decode(self, sources: Sequence[Sequence[int]], masks: Any, *, distributions: bool = False) -> list[Decoded]: ...
+
+    @abstractmethod
+    def _answers(self, windows: Sequence[Window], *, distributions: bool = False) -> list[Answer]: ...
 
     @abstractmethod
     def _starts(self, window: Window) -> Starts: ...
@@ -73,7 +81,7 @@ class GenerativeMethod(Method):
     def _read(self, sources: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor, Tensor]:
         """The padded sources, their mask, and the encoder's states."""
         source, mask = (tensor.to(self.model.device) for tensor in pad_inputs(sources, self.tokenizer).values())
-        return source, mask, encode(self.model.get_encoder(), source, mask)
+        return source, mask, encode(self.model.get_encoder(), source, mask, list(map(len, sources)))
 
 
 def margin(span: Span, end: int) -> float:

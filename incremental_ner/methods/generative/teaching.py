@@ -16,7 +16,7 @@ from math import exp
 from incremental_ner.text import Distribution, Span
 
 from ..targets import CONFIDENT, Target
-from .decoding.greedy import Decoded
+from .decoding.writing import Decoded
 
 NEGLIGIBLE = 1e-4
 

@@ -18,8 +18,8 @@ from incremental_ner.text import Distribution, Span, Window
 
 from ..backbone import Backbone, repeatable
 from ..capabilities import Candidates
-from ..generative.decoding.greedy import CPU_ENCODER_TOKENS
 from ..kernels import fast_projections
+from ..padding import CPU_ENCODER_TOKENS
 from ..reader import Reader
 from ..targets import Sample, Target, pad_inputs
 from ..tokens import FieldWordTokenizer, NativeWordTokenizer

@@ -4,7 +4,7 @@ Unlike `generate`, this copies no cache at a step, and a row that has ended cost
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from operator import attrgetter
 from typing import Any
 
@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from ...kernels import project
 from .memories import KeysAndValues, Memory, Prefixes, SourceStates, attend
+from .writing import Dropping
 
 
 class SteppingDecoder(ABC):
@@ -27,7 +28,7 @@ class SteppingDecoder(ABC):
     def __init__(
         self, stack: Any, states: Tensor, attention_mask: Tensor, prefixes: Mapping[nn.Module, Tensor] | None = None
     ) -> None:
-        self.position, self.device, self._stack, self._states = 0, states.device, stack, states
+        self.position, self.device, self.stack, self._states = 0, states.device, stack, states
         self._padding = states.new_zeros(attention_mask.shape).masked_fill(attention_mask == 0, -torch.inf)[:, None]
         self._heads = getattr(stack.config, self._HEADS)
         self._prefixes = {
@@ -42,19 +43,10 @@ class SteppingDecoder(ABC):
         self.position += 1
         return states
 
-    def keep(self, going: Sequence[bool]) -> list[int]:
-        """Drop the rows that have ended, by moving the last rows into their places. Returns each row's old place."""
-        order = list(range(sum(going)))
-        holes = [place for place in order if not going[place]]
-        movers = [place for place in range(len(order), len(going)) if going[place]]
-        for hole, mover in zip(holes, movers, strict=True):
-            order[hole] = mover
-        if holes:
-            sources, targets = torch.tensor([movers, holes], device=self.device)
-            self._states[targets], self._padding[targets] = self._states[sources], self._padding[sources]
-            for cache in self._caches.values():
-                cache.move(sources, targets)
-        return order
+    def drop(self, dropping: Dropping) -> None:
+        self._states, self._padding = dropping(self._states), dropping(self._padding)
+        for cache in self._caches.values():
+            cache.move(dropping.sources, dropping.targets)
 
     @abstractmethod
     def _layers(self, hidden: Tensor) -> Tensor: ...
@@ -77,7 +69,7 @@ class SteppingDecoder(ABC):
             else:
                 projected = (self._split(project(linear, self._states)).transpose(1, 2) for linear in (key, value))
                 self._sources[module] = self._caches[module] = KeysAndValues(*projected)
-        return self._attend(module, hidden, self._sources[module], self._padding[: len(hidden)])
+        return self._attend(module, hidden, self._sources[module], self._padding)
 
     def _attend(self, module: Any, hidden: Tensor, memory: Memory, bias: Tensor | None) -> Tensor:
         attention = _unwrapped(module)
@@ -93,9 +85,9 @@ class SteppingBart(SteppingDecoder):
     _HEADS, _projections = "decoder_attention_heads", attrgetter("q_proj", "k_proj", "v_proj", "out_proj")
 
     def _layers(self, hidden: Tensor) -> Tensor:
-        position = torch.tensor([self.position], device=self.device)
-        hidden = self._stack.layernorm_embedding(hidden + self._stack.embed_positions(None, position_ids=position)[0])
-        for layer in self._stack.layers:
+        position = torch.arange(self.position, self.position + 1, device=self.device)
+        hidden = self.stack.layernorm_embedding(hidden + self.stack.embed_positions(None, position_ids=position)[0])
+        for layer in self.stack.layers:
             hidden = layer.self_attn_layer_norm(hidden + self._attend_to_output(layer.self_attn, hidden))
             hidden = layer.encoder_attn_layer_norm(hidden + self._attend_to_source(layer.encoder_attn, hidden))
             inner = layer.activation_fn(project(layer.fc1, hidden))
@@ -105,19 +97,24 @@ class SteppingBart(SteppingDecoder):
 
 class SteppingT5(SteppingDecoder):
     _HEADS, _projections = "num_heads", attrgetter("q", "k", "v", "o")
+    _biases = torch.empty(0)
 
     def _layers(self, hidden: Tensor) -> Tensor:
-        first = _unwrapped(self._stack.block[0].layer[0].SelfAttention)
-        bias = first.compute_bias(1, self.position + 1, past_seen_tokens=self.position)[:, :, 0]
-        for block in self._stack.block:
+        if (
+            self._biases.shape[-1] <= self.position
+        ):  # A bias depends only on the distance, so one row serves many steps.
+            first, length = _unwrapped(self.stack.block[0].layer[0].SelfAttention), 2 * self.position + 32
+            self._biases = first.compute_bias(1, length, past_seen_tokens=length - 1)[:, :, 0]
+        bias = self._biases[..., -self.position - 1 :]
+        for block in self.stack.block:
             own, cross, feed_forward = block.layer
             hidden = hidden + self._attend_to_output(own.SelfAttention, own.layer_norm(hidden), bias)
             hidden = hidden + self._attend_to_source(cross.EncDecAttention, cross.layer_norm(hidden))
             hidden = hidden + self._feed_forward(feed_forward.DenseReluDense, feed_forward.layer_norm(hidden))
-        return self._stack.final_layer_norm(hidden)
+        return self.stack.final_layer_norm(hidden)
 
     def _feed_forward(self, dense: Any, hidden: Tensor) -> Tensor:
-        if self._stack.config.is_gated_act:
+        if self.stack.config.is_gated_act:
             inner = dense.act(project(dense.wi_0, hidden)) * project(dense.wi_1, hidden)
         else:
             inner = dense.act(project(dense.wi, hidden))
@@ -126,21 +123,3 @@ class SteppingT5(SteppingDecoder):
 
 def _unwrapped(module: Any) -> Any:
     return getattr(module, "base_layer", module)
-
-
-class TokenSymbols:
-    """The language-model head of T5 or BART, read only at the rows of the tokens that are asked for."""
-
-    def __init__(self, model: Any) -> None:
-        config = model.config
-        self._embedding = model.get_decoder().embed_tokens
-        self._weight = model.get_output_embeddings().weight
-        self._bias = model.final_logits_bias[0] if config.model_type == "bart" else None
-        self._scale = config.d_model**-0.5 if config.model_type == "t5" and config.scale_decoder_outputs else 1.0
-
-    def embed(self, rows: Tensor, symbols: Tensor) -> Tensor:
-        return self._embedding(symbols)
-
-    def score(self, states: Tensor, rows: Tensor, previous: Tensor, places: Tensor, symbols: Tensor) -> Tensor:
-        scores = (states[places].float() * self._weight[symbols].float()).sum(-1) * self._scale
-        return scores if self._bias is None else scores + self._bias[symbols]

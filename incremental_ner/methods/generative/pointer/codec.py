@@ -1,15 +1,17 @@
 """Spans as triplets of output indices, and back."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
-from incremental_ner.text import Distribution, Span, Window
+from incremental_ner.text import Span, Window
 from incremental_ner.text.spans import without_overlaps
 
 from ...targets import Target
-from ..decoding.greedy import Decoded, allowed_along
+from ..decoding.writing import Decoded
+from ..grammar import allowed_along
 from ..teaching import Answer, Starts
-from .config import END, JOIN, PointerBartConfig
+from .config import END, FIRST_POSITION, JOIN, PointerBartConfig
 from .grammar import TripletGrammar
 
 
@@ -68,28 +70,31 @@ class PointerCodec:
         symbols = [self._config.position_index(position) for position in self._starts]
         return Starts(symbols, END, lambda offered, _: [word for word, s in enumerate(symbols) if s in offered])
 
-    def answer(self, grammar: TripletGrammar, decoded: Decoded) -> Answer:
-        """The spans that `grammar` has read, in the order of their generation."""
-        spans, positions, offset = [], range(0), self._config.position_index(0)
-        for triplet, further in grammar.entities:
-            edges = [symbol - offset for symbol in (triplet["S"], triplet["E"], *further)]
-            pieces = tuple(zip(map(self._starts.index, edges[::2]), map(self._ends.index, edges[1::2]), strict=True))
-            positions = range(positions.stop, positions.stop + 3 * len(pieces))
-            span = Span(
-                pieces[0][0],
-                pieces[-1][1],
-                self._config.entity_types[triplet["T"] - self._config.first_type_index],
-                decoded.confidence(positions),
-                (self._contest(decoded.symbols[positions.start], decoded.distributions[positions.start]),),
-                pieces if further else (),
-            )
-            spans.append((span, positions))
-        return Answer(decoded, spans)
+    def answer(self, decoded: Decoded) -> Answer:
+        """The spans in the order of their generation. Each keeps the contest of its first symbol with the end."""
+        symbols, spans = decoded.symbols, list[tuple[Span, range]]()
+        if len(symbols) == 1:
+            return Answer(decoded, spans)
+        config, starts = self._config, self._window.token_starts
+        (start, end, kind), types, first_type = (
+            map(config.triplet_order.index, "SET"),
+            config.entity_types,
+            config.first_type_index,
+        )
 
-    def _contest(self, own: int, distribution: Distribution) -> Distribution:
-        """An entity's first symbol against the end. From left to right, a later start also says that it is none."""
-        later = sum(p for symbol, p in distribution.items() if symbol > own) if self._config.is_ordered else 0.0
-        return {own: distribution[own], END: distribution.get(END, 0.0) + later}
+        def words(first: int, last: int) -> tuple[int, int]:
+            return bisect_left(starts, first - FIRST_POSITION - 1), bisect_left(starts, last - FIRST_POSITION) - 1
+
+        for at, stop in pairwise(n for n in range(0, len(symbols), 3) if symbols[n] != JOIN):
+            further = [words(*symbols[n + 1 : n + 3]) for n in range(at + 3, stop, 3)]
+            pieces, positions = (words(symbols[at + start], symbols[at + end]), *further), range(at, stop)
+            label, contest = (
+                types[symbols[at + kind] - first_type],
+                {symbols[at]: decoded.chances[at], END: decoded.endings[at]},
+            )
+            score, fragments = decoded.confidence(positions), pieces if further else ()
+            spans.append((Span(pieces[0][0], pieces[-1][1], label, score, (contest,), fragments), positions))
+        return Answer(decoded, spans)
 
     def _symbols(self, span: Span) -> list[int]:
         index = self._config.position_index

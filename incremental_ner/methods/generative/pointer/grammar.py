@@ -1,4 +1,4 @@
-"""Which triplet sequences are well-formed, for our decoder and for stock `generate`."""
+"""Which triplet sequences are well-formed, for targets and for stock `generate`."""
 
 from collections.abc import Mapping, Sequence
 from math import inf

@@ -17,16 +17,18 @@ from incremental_ner.text import Distribution, Span, Window
 from ...backbone import Backbone
 from ...kernels import fast_projections
 from ...reader import Reader
-from ...targets import Sample, Target
+from ...targets import Sample, Target, pad
 from ...tokens import WordTokenizer
 from ...tuning import TunedMethod, TuningOptions
-from ..decoding.greedy import Decoded, Grammar, decode_greedily
+from ..decoding.greedy import decode_greedily
 from ..decoding.stepping import SteppingBart
+from ..decoding.writing import Decoded
 from ..method import GenerativeMethod
 from ..teaching import Answer, Starts
 from . import teaching
 from .codec import PointerCodec
-from .config import END, START, PointerBartConfig
+from .config import END, PointerBartConfig
+from .masks import TripletMasks
 from .modeling import PointerBartForEntityTriplets
 
 
@@ -104,25 +106,32 @@ class PointerMethod(TunedMethod, GenerativeMethod):
         target = self.encode(sample.window, [], sample.pseudo).only_pseudo()
         return teaching.without_earlier_starts(target) if self._config.is_ordered else target
 
+    def masks(self, windows: Sequence[Window]) -> TripletMasks:
+        ends = pad([window.token_starts for window in windows], 0).to(self.model.device)
+        edges = ends.new_zeros((len(ends), max(len(window.token_ids) for window in windows) + 2), dtype=torch.bool)
+        edges.scatter_(1, ends, True)[:, 0] = False  # The source begins with a special token.
+        starts = nn.functional.pad(edges, (1, -1)).scatter_(1, ends.amax(1, keepdim=True) + 1, False)
+        starts[:, 1] = edges.any(1)
+        return TripletMasks(self._config, starts, edges)
+
     @torch.no_grad()
-    def decode(self, sources: Sequence[Sequence[int]], grammars: Sequence[Grammar]) -> list[Decoded]:
+    def decode(self, sources: Sequence[Sequence[int]], masks: Any, *, distributions: bool = False) -> list[Decoded]:
         source, mask, states = self._read(sources)
         with fast_projections(self.model):
             symbols = self.model.index_symbols(source, states)
-        decoder = SteppingBart(self.model.get_decoder(), states, mask)
+        decoder, most = SteppingBart(self.model.get_decoder(), states, mask), self._config.max_position_embeddings
         if self._config.primed_decoder:
             decoder.step(symbols.inputs[:, END])
-        return decode_greedily(decoder, symbols, grammars, start=START)
+        return decode_greedily(decoder, symbols, masks, max_length=most, distributions=distributions)
 
     def soft_labels(self, targets: Sequence[Target]) -> list[dict[int, Distribution]]:
-        answers = self._answers([target.window for target in targets])
+        answers = self._answers([target.window for target in targets], distributions=True)
         return [teaching.soft_labels(*pair, self._config) for pair in zip(targets, answers, strict=True)]
 
-    def _answers(self, windows: Sequence[Window]) -> list[Answer]:
+    def _answers(self, windows: Sequence[Window], *, distributions: bool = False) -> list[Answer]:
         codecs = [PointerCodec(self._config, window) for window in windows]
-        grammars = [codec.grammar() for codec in codecs]
-        outputs = self.decode([codec.input_ids for codec in codecs], grammars)
-        return [PointerCodec.answer(*read) for read in zip(codecs, grammars, outputs, strict=True)]
+        outputs = self.decode([codec.input_ids for codec in codecs], self.masks(windows), distributions=distributions)
+        return [codec.answer(output) for codec, output in zip(codecs, outputs, strict=True)]
 
     def _starts(self, window: Window) -> Starts:
         return PointerCodec(self._config, window).starts

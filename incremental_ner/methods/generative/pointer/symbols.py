@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from ..decoding.writing import Dropping
 from .config import END, FIRST_POSITION, JOIN, START, PointerBartConfig
 
 
-@dataclass(frozen=True)
+@dataclass
 class IndexSymbols:
     """What the decoder reads for an index (GenCNER, eq. 2), and the key that scores it (eq. 6).
 
@@ -26,13 +27,22 @@ class IndexSymbols:
     def embed(self, rows: Tensor, symbols: Tensor) -> Tensor:
         return self.inputs[rows, self._slots(symbols)]
 
-    def score(self, states: Tensor, rows: Tensor, previous: Tensor, places: Tensor, symbols: Tensor) -> Tensor:
-        return self._by_slot(states[:, None], rows, previous[:, None])[places, 0, self._slots(symbols)]
+    def read(self, columns: Tensor | None) -> Tensor:
+        if columns is None:
+            return self.inputs[:, START]
+        return self.inputs.take_along_dim(columns[..., None], dim=1)[:, 0]
+
+    def score(self, states: Tensor, previous: Tensor | None) -> Tensor:
+        slots = torch.full_like(states[:, :1], START, dtype=torch.long) if previous is None else previous
+        return self._by_slot(states[:, None], slots)[:, 0]
+
+    def drop(self, dropping: Dropping) -> None:
+        self.inputs, self.keys, self.present = map(dropping, (self.inputs, self.keys, self.present))
 
     def score_all(self, states: Tensor, previous: Tensor, attention_mask: Tensor | None) -> Tensor:
         """(batch, target, width) to (batch, target, indices). An index that stands for nothing gets the least score."""
         never, first_type = torch.finfo(torch.float32).min, FIRST_POSITION + self.present.shape[1]
-        scores = self._by_slot(states, slice(None), previous)
+        scores = self._by_slot(states, self._slots(previous))
         end, positions, types = scores[..., END:].tensor_split([FIRST_POSITION - END, first_type - END], dim=-1)
         if attention_mask is not None:
             positions = positions.masked_fill(attention_mask[:, None, :] == 0, never)
@@ -41,16 +51,16 @@ class IndexSymbols:
             known[..., JOIN] = scores[..., JOIN]
         return torch.cat([known, types], dim=-1)
 
-    def _by_slot(self, states: Tensor, rows: Tensor | slice, previous: Tensor) -> Tensor:
-        """(batch, target, slots). previous: (batch, target), the indices that the decoder has read."""
+    def _by_slot(self, states: Tensor, previous: Tensor) -> Tensor:
+        """(batch, target, slots). previous: (batch, target), the slots that the decoder has read."""
         with torch.autocast(states.device.type, enabled=False):
-            scores = states.float() @ self.keys[rows].float().mT
+            scores = states.float() @ self.keys.float().mT
         if self.config.is_ordered:
-            scores = scores + self._nearest_start(scores, self.present[rows], previous)
+            scores = scores + self._nearest_start(scores, previous)
         nearest = self.config.nearest_end and self.config.triplet_order != "STE"
         return scores - self._nearest_end(scores, previous) if nearest else scores
 
-    def _nearest_start(self, scores: Tensor, present: Tensor, previous: Tensor) -> Tensor:
+    def _nearest_start(self, scores: Tensor, previous: Tensor) -> Tensor:
         """What makes each token in turn start the next entity, with the odds of its score against the end symbol's.
 
         A token's chance is its own, times that none before it started one; the end gets the chance that none did. Over
@@ -58,10 +68,10 @@ class IndexSymbols:
         token the grammar goes on, and an unsure entity does not have to outscore a sure one further on.
         """
         after = scores.shape[-1] - FIRST_POSITION - self.present.shape[1]
-        tokens = nn.functional.pad(present, (FIRST_POSITION, after))[:, None]
+        tokens = nn.functional.pad(self.present, (FIRST_POSITION, after))[:, None]
         stops = nn.functional.softplus(scores - scores[..., END, None]) * tokens
         later = stops.flip(-1).cumsum(-1).flip(-1) - stops
-        is_type = previous >= self.config.first_type_index
+        is_type = previous >= FIRST_POSITION + self.present.shape[1]
         choosing = (previous == START) | (is_type if self.config.triplet_order[-1] == "T" else ~is_type)
         return later * tokens * choosing[..., None]
 

@@ -1,18 +1,17 @@
 """Spans as bracketed text, and back."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from typing import Any
 
-from incremental_ner.text import Distribution, Span, Window
+from incremental_ner.text import Span, Window
 
 from ...targets import Target
 from ...tokens import Tokens, WordTokenizer
-from ..decoding.greedy import Decoded, allowed_along, likeliest
+from ..decoding.writing import NOT_OFFERED, Decoded
+from ..grammar import allowed_along
 from ..teaching import Answer, Starts
-from .grammar import BracketGrammar
-
-EARLIER_START = 0.25
+from .grammar import BracketGrammar, Brackets
+from .parsing import Mention, parsed
 
 
 class PrefixCodec:
@@ -46,6 +45,10 @@ class PrefixCodec:
     def input_ids(self, window: Window) -> list[int]:
         return [*self.prompt, *window.token_ids, self.end]
 
+    def levels(self, *, nested: bool) -> list[Brackets]:
+        """The outer brackets, and the inner ones if they are allowed."""
+        return [*self._brackets.values()][: 1 + nested]
+
     def grammar(self, window: Window, *, nested: bool = False) -> BracketGrammar:
         outer, inner = self._brackets.values()
         return BracketGrammar(window, outer, inner if nested else {}, self.end, self.late_end)
@@ -69,9 +72,8 @@ class PrefixCodec:
                 symbols += [*opening, *mention, *closing]
                 written.append((span, positions))
         symbols += self._ending
-        grammar = self.grammar(window, nested=nested)
-        allowed = allowed_along(grammar, symbols)
-        read_back = {span for span, _ in grammar.found}
+        allowed = allowed_along(self.grammar(window, nested=nested), symbols)
+        read_back = {Span(*mention[:3]) for mention in self._parsed(window, symbols, nested=nested)}
         return Target(
             window,
             self.input_ids(window),
@@ -82,17 +84,6 @@ class PrefixCodec:
             lost=[span for span in [*gold, *pseudo] if Span(span.first, span.last, span.label) not in read_back],
         )
 
-    def choose(self, distribution: Distribution) -> int:
-        """The likeliest symbol, but before a late end the first mention that is nearly as likely and beats the end.
-
-        A mention that is passed over cannot be written any more, whereas a later one still can.
-        """
-        best = likeliest(distribution)
-        if not self.late_end or best == self.end or self.end not in distribution:
-            return best
-        enough = max(EARLIER_START * distribution[best], distribution[self.end])
-        return next((s for s, p in distribution.items() if s != self.end and p >= enough), best)
-
     def starts(self, window: Window) -> Starts:
         symbols = [word[0] for word in window.tokens]
 
@@ -101,18 +92,19 @@ class PrefixCodec:
 
         return Starts(symbols, self.end, open_words)
 
-    def answer(self, grammar: BracketGrammar, decoded: Decoded) -> Answer:
+    def answer(self, window: Window, decoded: Decoded, *, nested: bool = False) -> Answer:
         """Each span keeps the probabilities of the end and of its own symbol, where the two competed."""
-
-        def contests(positions: range) -> tuple[Distribution, ...]:
-            choices = ((decoded.symbols[position], decoded.distributions[position]) for position in positions)
-            return tuple({own: d[own], self.end: d[self.end]} for own, d in choices if self.end in d)
-
-        spans = [
-            (replace(span, score=decoded.confidence(positions), distributions=contests(positions)), positions)
-            for span, positions in grammar.found
-        ]
+        symbols, chances, endings = decoded.symbols, decoded.chances, decoded.endings
+        spans, positions = [], range(0)
+        for first, last, label, stop, _ in self._parsed(window, symbols, nested=nested):
+            positions = range(positions.stop, stop)
+            contests = [{symbols[n]: chances[n], self.end: endings[n]} for n in positions if endings[n] != NOT_OFFERED]
+            spans.append((Span(first, last, label, decoded.confidence(positions), tuple(contests)), positions))
         return Answer(decoded, spans)
+
+    def _parsed(self, window: Window, symbols: Sequence[int], *, nested: bool) -> list[Mention]:
+        length = len(symbols) - len(self._ending) * (symbols[-1] == self.end)
+        return parsed(window, symbols, self.levels(nested=nested), length)
 
 
 def _distinct_names(words: WordTokenizer, labels: Sequence[str]) -> list[str]:

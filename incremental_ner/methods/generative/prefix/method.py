@@ -21,15 +21,18 @@ from ...reader import Reader
 from ...targets import Sample, Target
 from ...tokens import MAX_WORD_TOKENS, WordTokenizer
 from ...tuning import adapted, load_adapter, save_adapter
-from ..decoding.greedy import Decoded, Grammar, decode_greedily
-from ..decoding.stepping import SteppingBart, SteppingT5, TokenSymbols
+from ..decoding.greedy import decode_greedily
+from ..decoding.stepping import SteppingBart, SteppingT5
+from ..decoding.writing import Decoded
 from ..method import GenerativeMethod
 from ..teaching import Answer, Starts
 from . import teaching
 from .augment import excerpts, without_needless_names, without_unlabelled_names
 from .codec import PrefixCodec
+from .columns import TokenColumns
 from .config import DynamicPrefixConfig
 from .layer import active_prefixes
+from .masks import BracketMasks
 from .tuner import ATTENTIONS
 
 _DECODERS = {"t5": SteppingT5, "bart": SteppingBart}
@@ -146,26 +149,26 @@ class PrefixMethod(GenerativeMethod):
         target = codec.encode(sample.window, sample.gold, sample.pseudo, nested=self.nested)
         return teaching.asking(target, sample.taught, codec) if sample.window.tokens else target.only_pseudo()
 
+    def masks(self, windows: Sequence[Window]) -> BracketMasks:
+        levels = self.codec.levels(nested=self.nested)
+        return BracketMasks(windows, levels, self.codec.end, self.codec.late_end, self.model.device)
+
     @torch.no_grad()
-    def decode(self, sources: Sequence[Sequence[int]], grammars: Sequence[Grammar]) -> list[Decoded]:
-        (_, mask, states), config, stack = self._read(sources), self.model.config, self.model.get_decoder()
-        return decode_greedily(
-            _DECODERS[config.model_type](stack, states, mask, active_prefixes(stack)),
-            TokenSymbols(self.model),
-            grammars,
-            start=config.decoder_start_token_id,
-            max_length=self.codec.max_length,
-            choose=self.codec.choose,
-        )
+    def decode(self, sources: Sequence[Sequence[int]], masks: Any, *, distributions: bool = False) -> list[Decoded]:
+        (_, mask, states), stack = self._read(sources), self.model.get_decoder()
+        decoder = _DECODERS[self.model.config.model_type](stack, states, mask, active_prefixes(stack))
+        columns = TokenColumns(self.model, masks.symbols, masks.shared)
+        return decode_greedily(decoder, columns, masks, max_length=self.codec.max_length, distributions=distributions)
 
     def soft_labels(self, targets: Sequence[Target]) -> list[dict[int, Distribution]]:
-        answers, offsets = self._answers([target.window for target in targets]), self._config.type_offsets or {}
+        answers = self._answers([target.window for target in targets], distributions=True)
+        offsets = self._config.type_offsets or {}
         return [teaching.soft_labels(*pair, self.codec, offsets) for pair in zip(targets, answers, strict=True)]
 
-    def _answers(self, windows: Sequence[Window]) -> list[Answer]:
-        grammars = [self.codec.grammar(window, nested=self.nested) for window in windows]
-        outputs = self.decode([self.codec.input_ids(window) for window in windows], grammars)
-        return [self.codec.answer(*read) for read in zip(grammars, outputs, strict=True)]
+    def _answers(self, windows: Sequence[Window], *, distributions: bool = False) -> list[Answer]:
+        sources = [self.codec.input_ids(window) for window in windows]
+        outputs = self.decode(sources, self.masks(windows), distributions=distributions)
+        return [self.codec.answer(*pair, nested=self.nested) for pair in zip(windows, outputs, strict=True)]
 
     def _starts(self, window: Window) -> Starts:
         return self.codec.starts(window)
