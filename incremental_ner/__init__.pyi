@@ -23,6 +23,7 @@ from .methods.targets import Sample as Sample
 from .methods.targets import Target as Target
 from .recognizer import IncrementalNER as IncrementalNER
 from .report.page import write_report as write_report
+from .serving.server import serve as serve
 from .storage.timeline import read_history as read_history
 from .storage.timeline import rollback as rollback
 from .text import Span as Span

@@ -1,19 +1,19 @@
 """Texts to windows to batches, and back."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from accelerate.state import PartialState
-from accelerate.utils import gather_object
 from tqdm.auto import tqdm
 
 from .core import DataError, Document, Entity
 from .core.limits import check_length
 from .core.settings import ByType
-from .methods.base import Method
-from .methods.capabilities import Overlapping, is_nested
+from .methods.capabilities import Overlapping, Predicting, is_nested
 from .text import Span, Window
 from .text.spans import drop_clashes
+
+if TYPE_CHECKING:
+    from accelerate.state import PartialState
 
 BATCH_SIZE = 512
 BATCH_TOKENS = 16384
@@ -34,7 +34,7 @@ def map_batches(
     *,
     length: Callable[[Item], int] = _length,
     batch_size: int = BATCH_SIZE,
-    processes: PartialState | None = None,
+    processes: "PartialState | None" = None,
     progress: str | None = None,
 ) -> list[Result]:
     """Apply `function` to batches of items of like length. Every process gets all results, in the items' order.
@@ -55,18 +55,22 @@ def map_batches(
         for batch, size in zip(batches, sizes, strict=True):
             pairs += zip(batch, function([items[index] for index in batch]), strict=True)
             bar.update(size)
-    results = dict(pairs if processes is None else gather_object(pairs))
+    if processes is not None:
+        from accelerate.utils import gather_object
+
+        pairs = gather_object(pairs)
+    results = dict(pairs)
     return [results[index] for index in range(len(items))]
 
 
-def predict_windows(method: Method, windows: Sequence[Window], **batching: Any) -> list[list[Span]]:
+def predict_windows(method: Predicting, windows: Sequence[Window], **batching: Any) -> list[list[Span]]:
     """`batching` has the keywords of `map_batches`."""
-    method.model.eval()
+    _without_dropout(method)
     return map_batches(method.predict, windows, **batching)
 
 
 def predict_texts(
-    method: Method,
+    method: Predicting,
     texts: Sequence[str],
     *,
     min_score: ByType = 0.0,
@@ -87,7 +91,7 @@ def predict_texts(
             on_progress(characters_a_token * sum(map(_length, batch)))
         return predictions
 
-    method.model.eval()
+    _without_dropout(method)
     found: list[list[Entity]] = [[] for _ in texts]
     least = min_score if isinstance(min_score, Mapping) else dict.fromkeys(method.labels, min_score)
     for window, spans in zip(windows, map_batches(predict, windows, **batching), strict=True):
@@ -99,7 +103,7 @@ def predict_texts(
     return [drop_clashes(entities, nested=is_nested(method)) for entities in found]
 
 
-def predict_stream(method: Method, texts: Iterator[str], **settings: Any) -> Iterator[list[Entity]]:
+def predict_stream(method: Predicting, texts: Iterator[str], **settings: Any) -> Iterator[list[Entity]]:
     """`settings` has the keywords of `predict_texts`."""
     for chunk in chunks(texts, size=_checked_length):
         yield from predict_texts(method, chunk, **settings)
@@ -108,7 +112,7 @@ def predict_stream(method: Method, texts: Iterator[str], **settings: Any) -> Ite
 class Finds:
     """One step's entities, with each text predicted once."""
 
-    def __init__(self, method: Method) -> None:
+    def __init__(self, method: Predicting) -> None:
         self.method = method
         self._by_text: dict[str, list[Entity]] = {}
 
@@ -138,6 +142,11 @@ def check_several(texts: Any, call: str) -> None:
         raise DataError(f'{call} takes texts, not a table. Give it one column, such as rows["text"].')
     if not isinstance(texts, Iterable) and not hasattr(texts, "__getitem__"):
         raise DataError(f"{call} takes several texts, not {type(texts).__name__}.")
+
+
+def _without_dropout(method: Predicting) -> None:
+    if (model := getattr(method, "model", None)) is not None:
+        model.eval()
 
 
 def _checked_length(text: str) -> int:

@@ -1,41 +1,32 @@
-"""`IncrementalNER`: a model, and the steps by which it learned its types."""
+"""`IncrementalNER`: a model, and the steps by which it learned its types. Importing it does not load torch."""
 
+import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import torch
+from typing import TYPE_CHECKING, Any, Self
 
 from .core import DataError, Document, Entity, ModelError, option
-from .core.files import writing_to
-from .core.settings import ByType, check_min_score, plain_numbers
+from .core.settings import ByType, check_min_score
 from .evaluation.mistakes import mistakes_in
 from .evaluation.scoring import Scores, check_scorable, score_documents
 from .formats.rows import as_documents
 from .inference import check_several, predict_stream
-from .learning import edits
-from .learning.isolation import isolated
-from .learning.plan import Plan, Request
-from .learning.run import Learner, finished_result
+from .learning.plan import Request
 from .learning.suggestions import suggestions
 from .methods.backbone import Backbone
-from .methods.base import Method, options_for
-from .methods.capabilities import Editable, Overlapping, parents_of
-from .methods.devices import choose_device, choose_dtype
-from .methods.registry import method_for_backbone
-from .methods.tokens import tokenizing_once
+from .methods.capabilities import Editable, Overlapping, Predicting, parents_of
+from .methods.onnx.manifest import is_onnx, only_predicts
+from .methods.onnx.runtime import OnnxTagger, open_onnx
 from .pages.mistakes import check_errors_file, write_mistakes
-from .storage.export import export
-from .storage.folder import ModelFolder, Origin, copy_steps, history_in
-from .storage.history import MANIFEST, History
+from .storage.history import MANIFEST
 from .storage.hub import is_plain_classifier, locate
-from .storage.publishing import push
-from .storage.scratch import ScratchFolder
-from .storage.weights import add_step, load_last_step, without_progress_bars
 
-Device = str | torch.device | None
-DType = str | torch.dtype | None
+if TYPE_CHECKING:
+    import torch
+
+    from .learning.model import SteppedModel
+
 Token = str | bool | None
 Progress = Callable[[float], Any] | None
 
@@ -47,15 +38,8 @@ class IncrementalNER:
     bfloat16 is faster. A `dtype` of float32 or bfloat16 sets both.
     """
 
-    _history: History
-    _method: Method
-    _origins: list[Origin]
-
-    def __init__(self, history: History, folder: Path | Origin, *, device: Device = None, dtype: DType = None) -> None:
-        self._device = choose_device(device)
-        self._dtype = None if dtype is None else choose_dtype(dtype)
-        self._unsaved: ScratchFolder | None = None
-        self._open(history, ModelFolder(folder.absolute()) if isinstance(folder, Path) else folder)
+    def __init__(self, model: "SteppedModel | OnnxTagger") -> None:
+        self._model = model
 
     @classmethod
     def from_backbone(
@@ -64,8 +48,8 @@ class IncrementalNER:
         *,
         method: str | None = None,
         revision: str | None = None,
-        device: Device = None,
-        dtype: DType = None,
+        device: "str | torch.device | None" = None,
+        dtype: "str | torch.dtype | None" = None,
         token: Token = None,
         cache_dir: str | Path | None = None,
         local_files_only: bool = False,
@@ -80,10 +64,10 @@ class IncrementalNER:
         if Path(backbone, MANIFEST).exists():
             raise ModelError(f"{backbone} is a saved model, not a backbone. Give it as MODEL, or to from_pretrained.")
         access = {"token": token, "cache_dir": cache_dir, "local_files_only": local_files_only}
+        from .learning.model import SteppedModel
+
         pinned = Backbone.pinned(backbone, revision, **access)
-        chosen = method_for_backbone(pinned.config(), method)
-        history = History(chosen.name, pinned, asdict(options_for(chosen, plain_numbers(options))))
-        return cls(history, Path(), device=device, dtype=dtype)
+        return cls(SteppedModel.before_any_step(pinned, method, options, device=device, dtype=dtype))
 
     @classmethod
     def from_pretrained(
@@ -92,8 +76,8 @@ class IncrementalNER:
         *,
         step: int | None = None,
         backbone: str | Path | None = None,
-        device: Device = None,
-        dtype: DType = None,
+        device: "str | torch.device | None" = None,
+        dtype: "str | torch.dtype | None" = None,
         revision: str | None = None,
         token: Token = None,
         cache_dir: str | Path | None = None,
@@ -102,10 +86,16 @@ class IncrementalNER:
         """The model in a folder or on the Hub, as it was after `step`, by default the last.
 
         `backbone` says where a moved one now is. From the Hub, only what that step needs is downloaded. A plain token
-        classifier opens as a `detector` of one step.
+        classifier opens as a `detector` of one step, and a folder that `export` wrote for ONNX opens without torch.
 
         >>> ner = IncrementalNER.from_pretrained("model", step=1)
         """
+        if is_onnx(folder):
+            if step is not None or backbone is not None:
+                raise only_predicts(folder)
+            return cls(open_onnx(Path(folder).absolute(), device=device, dtype=dtype))
+        from .learning.model import SteppedModel
+
         access: dict[str, Any] = {"token": token, "cache_dir": cache_dir, "local_files_only": local_files_only}
         try:
             origin = locate(folder, revision=revision, **access)
@@ -116,15 +106,22 @@ class IncrementalNER:
             return cls.from_backbone(folder, revision=revision, device=device, dtype=dtype, **access)
         history = history if step is None else history.at(step, name=folder)
         found = replace(history.backbone, access=access) if backbone is None else Backbone.pinned(backbone, **access)
-        return cls(replace(history, backbone=found), origin, device=device, dtype=dtype)
+        return cls(SteppedModel(replace(history, backbone=found), origin, device=device, dtype=dtype))
 
     def __repr__(self) -> str:
-        step = len(self._history.steps) or int(bool(self.labels))
-        return f"<IncrementalNER {self._history.method}, step {step}, labels={self.labels}>"
+        if isinstance(self._model, OnnxTagger):
+            return f"<IncrementalNER in ONNX, labels={self.labels}>"
+        step = len(self._model.history.steps) or int(bool(self.labels))
+        return f"<IncrementalNER {self._model.history.method}, step {step}, labels={self.labels}>"
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A copy puts the steps that it goes on to learn into a folder of its own."""
-        return {**self.__dict__, "_unsaved": None}
+    def __copy__(self) -> Self:
+        """It shares the weights, and learns apart."""
+        return type(self)(self._model if isinstance(self._model, OnnxTagger) else copy.copy(self._model))
+
+    @property
+    def version(self) -> str:
+        """The last step's number and id."""
+        return self._model.manifest.version if isinstance(self._model, OnnxTagger) else self._model.history.version
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -137,13 +134,12 @@ class IncrementalNER:
         return parents_of(self._method)
 
     @property
-    def device(self) -> torch.device:
-        return self._device
+    def device(self) -> "torch.device | str":
+        return "cpu" if isinstance(self._model, OnnxTagger) else self._model.device
 
-    def to(self, device: Device) -> "IncrementalNER":
+    def to(self, device: "str | torch.device | None") -> "IncrementalNER":
         """Move the model, in place, as in `ner.to("cuda:1")`."""
-        self._device = choose_device(device)
-        self._method.model.to(self._device)
+        self._stepped.to(device)
         return self
 
     def learn(
@@ -170,7 +166,7 @@ class IncrementalNER:
         dev: is scored, and chooses the checkpoint of any method but `detector`. Without it, a tenth of large data is.
         rehearse: unlabelled texts of the kind that the model meets in use. They keep the old types, and show how
             rare the new ones are.
-        negatives: whether to learn that rarity, from `rehearse` or else from built-in English sentences.
+        negatives: whether to learn that rarity, from `rehearse` and from built-in English sentences.
         check: unlabelled texts on which to compare the step with the previous one. By default, some that are held out.
         max_forgetting: raise `StepRefusedError` if an old type agrees there at under 1 minus this, or has no evidence.
             With a value by type, only those types count.
@@ -181,38 +177,24 @@ class IncrementalNER:
         >>> ner.learn(read_documents("examples/data/drugs.jsonl"), epochs=5)["scores"]
         """
         if refines:
-            self._check_can(Overlapping, option("refines"))
+            self._check_can(Overlapping, option("refines"), self._stepped.method)
         training.update(labels=labels, refines=refines, max_forgetting=max_forgetting, epochs=epochs, seed=seed)
         request = Request(documents, dev=dev, rehearse=rehearse, check=check, negatives=negatives, **training)
-        if save_to is None:
-            self._adopt()
-            return self._learn(Plan.of(request, known=self.labels), self._scratch(), resumable=False)
-        with writing_to(folder := Path(save_to).absolute()):
-            self._adopt(there := history_in(folder), folder)
-            if there is not None and (done := there.step_for(request.id)) and self._history.leads_to(there):
-                finished = replace(there.until(done.step), backbone=self._history.backbone)
-                result = finished_result(request, folder, finished, self._device, self._dtype)
-                if done.step > len(self._history.steps):
-                    self._open(finished, ModelFolder(folder))
-                return result
-            plan = Plan.of(request, known=self.labels)
-            if self._history.steps or (there is not None and there.steps):
-                copy_steps(self._origins, folder, self._history)
-            return self._learn(plan, ModelFolder(folder), resumable=True)
+        return self._stepped.learn(request, save_to)
 
     def rename(self, old: str, new: str, *, save_to: str | Path | None = None) -> dict[str, Any]:
         """Give a detector's type another name. Like `drop` and `merge`, it is a step, and `save_to` is as in `learn`.
 
         >>> ner.rename("drug", "DRUG")
         """
-        return self._edit("rename", lambda: edits.rename(self._method, old, new), save_to)
+        return self._editable("rename").rename(old, new, save_to)
 
     def drop(self, *labels: str, save_to: str | Path | None = None) -> dict[str, Any]:
         """Take types out of a detector.
 
         >>> ner.drop("MISC")
         """
-        return self._edit("drop", lambda: edits.drop(self._method, labels), save_to)
+        return self._editable("drop").drop(labels, save_to)
 
     def merge(
         self,
@@ -229,15 +211,7 @@ class IncrementalNER:
 
         >>> ner.merge("colleague/dates")
         """
-
-        if not isinstance(other, str | Path):
-            raise ModelError("merge takes a model's folder or its id on the Hub. Save the other model first.")
-
-        def merged() -> edits.Edit:
-            origin = locate(other, **{**self._history.backbone.access, "revision": revision, "token": token})
-            return edits.merge(self._method, self._history, origin, labels, name=other)
-
-        return self._edit("merge", merged, save_to)
+        return self._editable("merge").merge(other, labels, save_to, revision=revision, token=token)
 
     def predict(self, text: str, *, min_score: ByType = 0.0, keep_overlaps: bool = False) -> list[Entity]:
         """The entities in one text, sorted by start. With `keep_overlaps`, a detector gives every type's own.
@@ -265,9 +239,18 @@ class IncrementalNER:
         if not self.labels:
             raise ModelError("The model knows no types yet. Call learn first.")
         if keep_overlaps:
-            self._check_can(Overlapping, option("keep_overlaps"))
+            self._check_can(Overlapping, option("keep_overlaps"), self._method)
         settings = {"min_score": min_score, "keep_overlaps": keep_overlaps, "on_progress": on_progress}
         return predict_stream(self._method, iter(texts), **settings)
+
+    def predict_with_overlaps(
+        self, texts: Iterable[str], *, min_score: ByType = 0.0
+    ) -> Iterator[tuple[list[Entity], list[Entity]]]:
+        """For each text, every type's own entities and those that `predict` gives, from one pass. Any method has it."""
+        if not isinstance(method := self._method, Overlapping):
+            return ((found, found) for found in self.predict_many(texts, min_score=min_score))
+        every = self.predict_many(texts, min_score=min_score, keep_overlaps=True)
+        return ((found, method.settled(found, keep_overlaps=False)) for found in every)
 
     def evaluate(
         self,
@@ -321,20 +304,19 @@ class IncrementalNER:
 
         >>> ner.save_pretrained("copy")
         """
-        with writing_to(path := Path(folder).absolute()):
-            self._adopt(history_in(path), path)
-            copy_steps(self._origins, path, self._history)
+        self._stepped.save(Path(folder).absolute())
 
-    def export(self, folder: str | Path) -> None:
+    def export(self, folder: str | Path, *, to: str | None = None, int8: bool = False) -> None:
         """Write this step for deployment, into a new folder that needs no other and no network.
 
         A `tagger` becomes a plain token classifier, which transformers opens without this package. Every other
-        method's folder opens with `from_pretrained`.
+        method's folder opens with `from_pretrained`, and with `to="incremental-ner"` so does a tagger's.
+
+        to: "onnx" writes a `detector` or `tagger` for ONNX Runtime, with `int8` weights if you ask for them.
 
         >>> ner.export("deployed")
         """
-        self._adopt()
-        export(self._origins, self._history, self._as_saved, Path(folder))
+        self._stepped.export(Path(folder), to, int8=int8)
 
     def push_to_hub(
         self,
@@ -351,56 +333,26 @@ class IncrementalNER:
 
         >>> ner.push_to_hub("me/pharmacy-ner", private=True)
         """
-        self._adopt()
-        return push(self._origins, self._history, repo_id, private, token, commit_message, force)
+        return self._stepped.push(repo_id, private, token, commit_message, force)
 
-    def _learn(self, plan: Plan, folder: ModelFolder, *, resumable: bool) -> dict[str, Any]:
-        learner = Learner(self._history, self._origins, self._method, self._as_saved, self._device, self._dtype)
-        with isolated(), without_progress_bars(), tokenizing_once():
-            self._history, self._method, self._exact, result = learner.learn(plan, folder.path, resumable=resumable)
-        self._origins = [*self._origins, folder]
-        return result
+    @property
+    def _method(self) -> Predicting:
+        return self._model if isinstance(self._model, OnnxTagger) else self._model.method
 
-    def _edit(self, command: str, make: Callable[[], edits.Edit], save_to: str | Path | None) -> dict[str, Any]:
-        self._check_can(Editable, command)
-        self._adopt()
-        edit, folder = make(), self._scratch() if save_to is None else ModelFolder(Path(save_to).absolute())
-        with writing_to(folder.path):
-            if save_to is not None:
-                copy_steps(self._origins, folder.path, self._history)
-            self._history = add_step(folder.path, self._history, edit.method, {}, **edit.record)
-        self._method, self._origins = edit.method, [*self._origins, folder]
-        return self._history.steps[-1].summary()
+    @property
+    def _stepped(self) -> "SteppedModel":
+        if isinstance(self._model, OnnxTagger):
+            raise only_predicts(self._model.folder)
+        return self._model
 
-    def _check_can(self, capability: type, what: str) -> None:
-        if not isinstance(self._method, capability):
+    def _editable(self, command: str) -> "SteppedModel":
+        self._check_can(Editable, command, self._stepped.method)
+        return self._stepped
+
+    def _check_can(self, capability: type, what: str, method: object) -> None:
+        if not isinstance(method, capability):
+            name = getattr(method, "name", "")
             raise ModelError(
-                f"{what} needs a detector, which keeps its types apart. This model's method is {self._history.method}, "
+                f"{what} needs a detector, which keeps its types apart. This model's method is {name}, "
                 f"in which they share their weights. A new model takes {option('method', 'detector')}."
             )
-
-    def _scratch(self) -> ScratchFolder:
-        self._unsaved = self._unsaved or ScratchFolder()
-        return self._unsaved
-
-    def _adopt(self, there: History | None = None, folder: Path = Path()) -> None:
-        """Write a checkpoint's own types as step 1. That waits until now, because prediction needs no files.
-
-        The same step 1 may be `there` under another id, since its files name the versions that wrote them.
-        """
-        if self.labels and not self._history.steps:
-            self._history = add_step(self._scratch().path, self._history, self._as_saved(), {"inherited": True})
-            self._origins = [self._scratch()]
-        mine, theirs = self._history.steps, there.steps[:1] if there and self._history.has_options_of(there) else ()
-        alike = [(s.labels, s.weights or s.files) for s in mine] == [(s.labels, s.weights or s.files) for s in theirs]
-        if alike and mine and mine[0].training.get("inherited") and mine[0].id != theirs[0].id:
-            self._history, self._origins = replace(self._history, steps=theirs), [ModelFolder(folder)]
-
-    def _open(self, history: History, origin: Origin) -> None:
-        method = load_last_step([origin] * len(history.steps), history)
-        self._exact = method.prepare_for_prediction(self._device, self._dtype)
-        self._history, self._method, self._origins = history, method, [origin] * len(history.steps)
-
-    def _as_saved(self) -> Method:
-        """If need be a fresh copy, so that rounding or merging for prediction never reaches the next step."""
-        return self._method if self._exact else load_last_step(self._origins, self._history)

@@ -45,7 +45,7 @@ def test_learn_hands_the_trainer_the_one_gpu_that_it_was_given(bert, request, mo
     ner, second = IncrementalNER.from_backbone(bert, device="cpu"), torch.device("cuda:1")
     current = request.getfixturevalue("two_gpus")
     monkeypatch.setattr("incremental_ner.learning.run.train_step", stop)
-    ner._device = second  # `to` would move the weights.
+    ner._model.device = second  # `to` would move the weights.
     with pytest.raises(LookupError) as stopped:
         ner.learn(labelled("city"))
     assert stopped.value.args == (second, second, 1, 1)

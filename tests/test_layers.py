@@ -12,7 +12,7 @@ LAYERS = [
     {"inference", "storage"},
     {"learning"},
     {"recognizer", "experiment"},
-    {"integrations", "report"},
+    {"integrations", "report", "serving"},
     {"cli"},
 ]
 

@@ -14,7 +14,7 @@ from incremental_ner.methods.generative.decoding.writing import Decoded, Masks, 
 from incremental_ner.methods.generative.pointer.config import END, PAD, START
 from incremental_ner.methods.kernels import fast_projections
 from incremental_ner.methods.padding import CPU_ENCODER_TOKENS
-from incremental_ner.methods.targets import pad_inputs
+from incremental_ner.methods.tensors import pad_inputs
 
 GPU_ENCODER_TOKENS = 16384
 _PLAIN = {  # In place of what BART's checkpoints ask for.

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from incremental_ner import Document, Window
 from incremental_ner.methods.generative.decoding.writing import Dropping, Masks
-from incremental_ner.methods.targets import pad
+from incremental_ner.methods.tensors import pad
 
 
 class Scripted:

@@ -84,7 +84,7 @@ def compare_scores(ner: IncrementalNER, stock: Any, documents: Sequence[Document
 def compare_speed(ner: IncrementalNER, stock: Any, documents: Sequence[Document], *, rounds: int) -> None:
     texts = [document.text for document in documents]
     sizes = {str(size): partial(through_pipeline, stock, texts, size) for size in (1, 4, 8, 16, 32, 64)}
-    tried = interleave(sizes, rounds=1, device=ner.device)
+    tried = interleave(sizes, rounds=1, device=stock.device)
     best = min(tried, key=lambda size: tried[size].seconds)
     baseline = f"The stock pipeline, batches of {best}"
     jobs: dict[str, Any] = {
@@ -92,7 +92,7 @@ def compare_speed(ner: IncrementalNER, stock: Any, documents: Sequence[Document]
         "Ours": lambda: list(ner.predict_many(texts)),
         "The bare encoder": bare_encoder(stock, texts),
     }
-    trials = interleave(jobs, rounds=rounds, device=ner.device)
+    trials = interleave(jobs, rounds=rounds, device=stock.device)
     rows = [
         {
             "": name,
@@ -103,7 +103,7 @@ def compare_speed(ner: IncrementalNER, stock: Any, documents: Sequence[Document]
         }
         for name, trial in trials.items()
     ]
-    print_table(f"{len(texts)} sentences in float32. {describe(ner.device)}", rows)
+    print_table(f"{len(texts)} sentences in float32. {describe(stock.device)}", rows)
 
 
 @plain_errors()

@@ -22,6 +22,7 @@ from .learn import learn
 from .options import with_shared_flags
 from .predict import predict
 from .review import review
+from .serve import serve
 from .steps import history, rollback
 from .suggest import suggest
 
@@ -33,7 +34,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_ON_MODELS = (rename, drop, merge, history, rollback, export, report)
+_ON_MODELS = (rename, drop, merge, history, rollback, export, report, serve)
 for command in (learn, predict, evaluate, suggest, review, inspect, convert, *_ON_MODELS):
     app.command()(with_shared_flags(command))
 

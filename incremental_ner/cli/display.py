@@ -22,7 +22,7 @@ _REORDERING = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
 class Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(f"Warning: {record.getMessage()}")
+        say(f"{'Warning: ' * (record.levelno >= logging.WARNING)}{record.getMessage()}")
 
 
 def visible(text: str, *, but: str = "") -> str:

@@ -15,17 +15,27 @@ from .display import say
 from .outputs import check_output
 
 
-def export(model: o.SavedModel, output: Annotated[Path, Argument(metavar="OUTPUT", help="A new folder.")]) -> None:
+def export(
+    model: o.SavedModel,
+    output: Annotated[Path, Argument(metavar="OUTPUT", help="A new folder.")],
+    to: Annotated[
+        str | None, Option(metavar="FORM", help="onnx; or incremental-ner, to keep a tagger in this package's format.")
+    ] = None,
+    int8: Annotated[bool, Option("--int8", help="For ONNX: smaller and faster, and a few entities change.")] = False,
+) -> None:
     """Write a folder that opens alone and offline. Only a tagger becomes a plain token classifier."""
     model.labels()
-    from incremental_ner.storage.export import check_new_folder
+    from incremental_ner.storage.export import check_form, check_new_folder
 
+    check_form(None, to := to and to.lower(), int8=int8)
     check_new_folder(output)
     if model.step is None and any(Path(model.model, UNFINISHED).glob("*")):
         say(f"Warning: {model.model} has an unfinished step, which is left out. The same learn again finishes it.")
-    (ner := model.open("cpu", as_is=True)).export(output)
+    (ner := model.open("cpu", as_is=to is None)).export(output, to=to, int8=int8)
     say(f"Wrote {output}, with the types {', '.join(ner.labels)}.")
-    if (output / MANIFEST).exists():
+    if int8:
+        say("int8 changes a few entities, also from one batch to another. Run evaluate on both models to see the cost.")
+    if to is None and (output / MANIFEST).exists():
         say("It opens with incremental-ner. For a plain token classifier, start the model with --method tagger.")
 
 

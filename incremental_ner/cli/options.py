@@ -17,6 +17,7 @@ from incremental_ner.formats.detection import READER_OF_FORMAT
 from incremental_ner.formats.reading import Reading
 from incremental_ner.formats.texts import texts_in
 from incremental_ner.methods.backbone import Backbone
+from incremental_ner.methods.onnx.manifest import Manifest, is_onnx
 from incremental_ner.storage.hub import is_plain_classifier, locate
 
 from .display import say
@@ -73,6 +74,8 @@ class SavedModel:
 
     def labels(self) -> list[str]:
         """Its types, without loading it."""
+        if is_onnx(self.model):
+            return list(Manifest.read(Path(self.model)).labels)
         try:
             labels = locate(self.model, revision=self.revision).history().at(self.step, name=self.model).labels
         except ModelError:

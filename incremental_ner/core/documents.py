@@ -50,6 +50,11 @@ class Entity:
             record["suggested"] = True
         return record
 
+    def to_row(self) -> dict[str, Any]:
+        """As the stock NER pipeline gives an entity."""
+        names = {"label": "entity_group", "text": "word"}
+        return {names.get(key, key): value for key, value in self.to_dict().items()}
+
 
 @dataclass(frozen=True)
 class Document:

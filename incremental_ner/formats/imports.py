@@ -15,7 +15,7 @@ _OURS = ("id", "text", "text_field", "suggested", "answer", "status")
 def label_studio_task(document: Document, lost: Counter[str]) -> dict[str, Any]:
     """For its template for named entities. A model's entities are predictions, which count only once submitted."""
     entities = _whole(document, lost)
-    results = [_result(number, entity) for number, entity in enumerate(entities)]
+    results = [label_studio_result(n, entity, "text", "label", entity.label) for n, entity in enumerate(entities)]
     if any(entity.suggested or entity.score is not None for entity in entities):
         return {"data": _data(document), "predictions": [{"model_version": "incremental-ner", "result": results}]}
     unlabelled = not entities and document.annotated_labels == frozenset()
@@ -30,10 +30,11 @@ def doccano_record(document: Document, lost: Counter[str]) -> dict[str, Any]:
     return {**_data(document), "label": spans, **({"suggested": True} if suggested else {})}
 
 
-def _result(number: int, entity: Entity) -> dict[str, Any]:
-    value = {"start": entity.start, "end": entity.end, "text": entity.text, "labels": [entity.label]}
+def label_studio_result(number: int, entity: Entity, to_name: str, from_name: str, label: str) -> dict[str, Any]:
+    """The names are the template's: of its `Text` tag, its `Labels` tag, and the type."""
+    value = {"start": entity.start, "end": entity.end, "text": entity.text, "labels": [label]}
     score = {} if entity.score is None else {"score": entity.score}
-    return {"id": str(number), "from_name": "label", "to_name": "text", "type": "labels", "value": value, **score}
+    return {"id": str(number), "from_name": from_name, "to_name": to_name, "type": "labels", "value": value, **score}
 
 
 def _data(document: Document) -> dict[str, Any]:

@@ -34,7 +34,7 @@ class PipelineModel:
 
     @property
     def device(self) -> torch.device:
-        return self.ner.device
+        return torch.device(self.ner.device)
 
     def to(self, device: torch.device) -> Self:
         self.ner.to(device)
@@ -70,8 +70,7 @@ class IncrementalNERPipeline(Pipeline):
         return self.model.ner.predict(text, **settings)
 
     def postprocess(self, entities: list[Entity]) -> list[dict[str, Any]]:
-        names = {"label": "entity_group", "text": "word"}
-        return [{names.get(key, key): value for key, value in entity.to_dict().items()} for entity in entities]
+        return [entity.to_row() for entity in entities]
 
 
 AutoConfig.register(IncrementalNERConfig.model_type, IncrementalNERConfig)

@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from incremental_ner.methods.targets import IGNORE, pad
+from incremental_ner.methods.targets import IGNORE
+from incremental_ner.methods.tensors import pad
 
 from .arguments import IncrementalTrainingArguments
 from .examples import Example

@@ -10,8 +10,7 @@ from zlib import crc32
 
 from incremental_ner.core import DataError, Document, Entity, SettingsError, option
 from incremental_ner.inference import chunks, predict_texts
-from incremental_ner.methods.base import Method
-from incremental_ner.methods.capabilities import Guessing
+from incremental_ner.methods.capabilities import Guessing, Predicting
 from incremental_ner.text.names import NameList
 from incremental_ner.text.words import split_words
 
@@ -48,7 +47,7 @@ def check_suggestible(label: str, count: int, known: Sequence[str], *, has_names
 
 
 def suggestions(
-    method: Method,
+    method: Predicting,
     texts: Iterable[str | Document],
     label: str,
     count: int,
@@ -59,7 +58,7 @@ def suggestions(
     listed, pool = NameList(() if names is None else names), list[Candidate]()
     if names is not None and not listed:
         raise DataError("The list of names is empty. Give a name on each line.")
-    guesser = method.guessing(label) if isinstance(method, Guessing) and label in method.labels else method
+    guesser: Any = method.guessing(label) if isinstance(method, Guessing) and label in method.labels else method
     for some in chunks(_documents(texts), size=lambda document: len(document.text)):
         found: list[list[Entity]] = [[] for _ in some]
         if label in method.labels:

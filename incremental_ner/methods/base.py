@@ -18,7 +18,8 @@ from incremental_ner.text import Span, Window
 from .backbone import Backbone
 from .capabilities import Wrapping
 from .reader import Reader
-from .targets import Target, pad_inputs
+from .targets import Target
+from .tensors import pad_inputs
 from .tokens import WordTokenizer
 
 METHODS: dict[str, type["Method"]] = {}

@@ -2,18 +2,33 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
-from torch import Tensor
 
 from incremental_ner.core import Entity
 from incremental_ner.text import Distribution, Span, Window
 
+from .reader import Reader
 from .targets import Sample, Target
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 PART = "part-"
 """A file whose name starts so is stored once, by the first of the steps that save it."""
+
+
+class Predicting(Protocol):
+    """All that prediction needs. Every `Method` has it, and so has an export to ONNX."""
+
+    @property
+    def labels(self) -> tuple[str, ...]: ...
+
+    @property
+    def reader(self) -> Reader: ...
+
+    def predict(self, windows: Sequence[Window]) -> list[list[Span]]: ...
 
 
 @runtime_checkable
@@ -145,10 +160,10 @@ class Calibrating(Protocol):
 
 @runtime_checkable
 class Layered(Protocol):
-    def head_parameters(self) -> Sequence[Tensor]:
+    def head_parameters(self) -> Sequence["Tensor"]:
         """The weights that `head_learning_rate` is for."""
 
-    def lower_parameters(self, share: float) -> Sequence[Tensor]:
+    def lower_parameters(self, share: float) -> Sequence["Tensor"]:
         """The weights that `frozen_layers` is for: those of this share of the layers, and what feeds them."""
 
 

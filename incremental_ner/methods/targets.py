@@ -2,14 +2,9 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self
-
-import torch
-from torch import Tensor
+from typing import Literal, Self
 
 from incremental_ner.text import Span, Window
-
-from .padding import padded, padded_inputs
 
 IGNORE = -100
 CONFIDENT = 0.9
@@ -82,12 +77,3 @@ class Target:
         """A copy in which only the positions of the teacher's spans count."""
         counted = {position for _, positions in self.pseudo for position in positions}
         return replace(self, labels=[label if n in counted else IGNORE for n, label in enumerate(self.labels)])
-
-
-def pad(rows: Sequence[Sequence[int]], value: int) -> Tensor:
-    """rows, padded on the right: (rows, longest)."""
-    return torch.from_numpy(padded(rows, value))
-
-
-def pad_inputs(rows: Sequence[Sequence[int]], tokenizer: Any) -> dict[str, Tensor]:
-    return {name: torch.from_numpy(table) for name, table in padded_inputs(rows, tokenizer.pad_token_id).items()}

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import accumulate, pairwise
+from typing import Any
 
 from tokenizers import Tokenizer, pre_tokenizers
-from transformers import PreTrainedTokenizerBase
 
 from incremental_ner.text.sentences import field_starts
 from incremental_ner.text.words import as_read, is_unspaced, split_words
@@ -36,7 +36,7 @@ class WordTokenizer:
     A special token's spelling, such as `</s>`, is several words, and so stays ordinary text.
     """
 
-    def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
+    def __init__(self, tokenizer: Any) -> None:
         description = tokenizer.backend_tokenizer.to_str()
         self._backend, parts = Tokenizer.from_str(description), json.loads(description)
         self._backend.no_padding()

@@ -7,10 +7,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from incremental_ner.core import ModelError
+from incremental_ner.core import ModelError, SettingsError, option
+from incremental_ner.core.extras import require
 from incremental_ner.core.files import write_errors
 from incremental_ner.methods.backbone import Backbone
 from incremental_ner.methods.capabilities import Exporting
+from incremental_ner.methods.onnx.exporting import write_onnx
 from incremental_ner.methods.registry import method_named
 
 from .folder import Origin, copy_steps
@@ -21,22 +23,38 @@ _CONFIGS_AND_VOCABULARIES = (".json", ".txt", ".model")
 
 
 @without_progress_bars()
-def export(origins: Sequence[Origin], history: History, exact: Callable[[], Any], output: Path) -> None:
+def export(
+    origins: Sequence[Origin], history: History, exact: Callable[[], Any], output: Path, to: str | None, *, int8: bool
+) -> None:
     """`output` appears whole or not at all. `exact` gives the last step as it was saved."""
     if not history.steps:
         raise ModelError("The model has no step to export. Call learn first.")
+    check_form(history.method, to, int8=int8)
     check_new_folder(output)
     output = output.resolve()
     with write_errors(output):
         output.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".", suffix=".pending", dir=output.parent) as scratch:
             (pending := Path(scratch, output.name)).mkdir()
-            if issubclass(method_named(history.method), Exporting):
+            if to == "onnx":
+                write_onnx(exact(), pending, version=history.version, int8=int8)
+            elif to is None and issubclass(method_named(history.method), Exporting):
                 exact().export(pending)
             else:
                 _with_backbone(origins, history, pending)
             readable(pending)
             pending.replace(output)
+
+
+def check_form(method: str | None, to: str | None, *, int8: bool) -> None:
+    if to not in (None, "onnx", "incremental-ner"):
+        raise SettingsError(f"{option('to')} is {to!r}. Choose onnx or incremental-ner, or leave it out.")
+    if int8 and to != "onnx":
+        raise SettingsError(f"{option('int8')} needs {option('to', 'onnx')}.")
+    if to == "onnx" and method not in (None, "detector", "tagger"):
+        raise ModelError(f"Only a detector or a tagger can be exported to ONNX, and this model's method is {method}.")
+    if to == "onnx":
+        require("onnx", "An export to ONNX", "onnx", "onnxruntime", "onnxscript")
 
 
 def check_new_folder(output: Path) -> None:

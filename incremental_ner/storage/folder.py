@@ -11,6 +11,7 @@ from typing import Protocol
 
 from incremental_ner.core import ModelError
 from incremental_ner.core.files import flush_to_disk, write_errors, write_text
+from incremental_ner.methods.onnx.manifest import is_onnx
 
 from .card import CARD, card_text
 from .history import MANIFEST, SET_ASIDE, History, Step, set_aside_from
@@ -65,7 +66,7 @@ def with_its_parts(files: Path, history: History, origins: Sequence[Origin]) -> 
 def history_in(folder: Path) -> History | None:
     """What a folder that is to be written to holds. One that holds something else is refused."""
     check_not_set_aside(folder)
-    if (folder / MANIFEST).exists():
+    if (folder / MANIFEST).exists() or is_onnx(folder):
         return History.read(folder)
     if foreign := [*folder.glob("config.json"), *folder.glob("step-*")]:
         raise ModelError(

@@ -12,6 +12,7 @@ from typing import Any, get_args, get_origin
 from incremental_ner.core import ModelError
 from incremental_ner.core.files import write_json
 from incremental_ner.methods.backbone import FINGERPRINT, Backbone
+from incremental_ner.methods.onnx.manifest import is_onnx, only_predicts
 
 from .migrations import migrated
 
@@ -108,6 +109,11 @@ class History:
             labels = [*(step.renamed.get(label, label) for label in labels if label not in step.dropped), *step.labels]
         return labels
 
+    @property
+    def version(self) -> str:
+        """Models of one version predict alike."""
+        return f"step-{len(self.steps)}-{self.steps[-1].id}" if self.steps else "backbone"
+
     def names_after(self, step: int) -> dict[str, str]:
         """For each type that the model had after `step` and still has, its name then and its name now."""
         names = {label: label for label in self.until(step).labels}
@@ -198,6 +204,8 @@ class History:
             history = cls(manifest["method"], Backbone(name, manifest["backbone_revision"]), manifest["options"], steps)
             _check(history, path)
         except OSError as error:
+            if is_onnx(folder):
+                raise only_predicts(folder) from None
             if os.path.isdir(folder / UNFINISHED):  # noqa: PTH112
                 raise ModelError(f"{path} is missing, because step 1 is unfinished. Run learn again.") from None
             raise ModelError(

@@ -12,7 +12,7 @@ from incremental_ner.inference import predict_texts
 from incremental_ner.methods.generative.decoding import greedy
 from incremental_ner.methods.generative.grammar import allowed_along
 from incremental_ner.methods.generative.prefix.masks import BracketMasks
-from incremental_ner.methods.targets import pad_inputs
+from incremental_ner.methods.tensors import pad_inputs
 from tests.tiny import start, t5_tokenizer, toy_documents
 
 TEXTS = [document.text for document in toy_documents(12, seed=5)]

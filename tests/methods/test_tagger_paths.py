@@ -2,14 +2,19 @@ import random
 from itertools import pairwise, product
 from math import prod
 
+import numpy as np
 import pytest
 
 from incremental_ner.core import SettingsError
-from incremental_ner.methods.tagger.paths import best_path
+from incremental_ner.methods.tagger import paths
 from incremental_ner.methods.tagger.tags import TagSet
 from tests.tiny import start
 
 BEGINNINGS = {2: 1, 4: 3}
+
+
+def best_path(words, beginnings):
+    return paths.best_path(np.array(words), beginnings).tolist()
 
 
 def test_a_name_that_is_split_between_two_types_becomes_one():
@@ -24,8 +29,8 @@ def test_the_path_is_the_likeliest_of_all_well_formed_ones(seed, beginnings):
     chance = random.Random(seed)
     words = [[chance.random() ** 3 for _ in range(5)] for _ in range(chance.randint(1, 5))]
     banned = {(before, row) for row in beginnings for before in range(5) if before not in (row - 1, row)}
-    paths = [path for path in product(range(5), repeat=len(words)) if not banned & set(pairwise([0, *path]))]
-    likeliest = max(paths, key=lambda path: prod(word[row] for word, row in zip(words, path, strict=True)))
+    allowed = [path for path in product(range(5), repeat=len(words)) if not banned & set(pairwise([0, *path]))]
+    likeliest = max(allowed, key=lambda path: prod(word[row] for word, row in zip(words, path, strict=True)))
     assert best_path(words, beginnings) == list(likeliest)
 
 
@@ -48,7 +53,7 @@ def test_a_continued_checkpoint_reads_word_by_word_unless_asked(backbone, decodi
     words = [[0.0] * len(method.codec.tags.names) for _ in range(2)]
     words[0][row("B-event")], words[0][row("B-club")] = 0.7, 0.3
     words[1][row("I-event")], words[1][row("I-club")] = 0.4, 0.6
-    assert len(method.codec.spans(method.reader.windows(["World Cup"])[0], words)) == expected
+    assert len(method.codec.spans(method.reader.windows(["World Cup"])[0], np.array(words))) == expected
 
 
 def test_an_unknown_decoding_is_refused(bert):

@@ -1,40 +1,45 @@
 """A type's entities in one batch. Each is worked out from that type's own parts, and from nothing else."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from incremental_ner.text import Span
 
 from .catalogue import CHECKPOINT, Catalogue, EntityType
-from .head import Head
-from .states import Packed, moved
+from .layout import Layout
 
 SURE = 6.0
 """A correction starts from logits of at least minus this, so that a few examples can overturn them."""
+LEAST_GUESS = -10.0
+"""A logit. A true mention that was learned as a negative lies far below 0, but above most else."""
+
+Tables = Callable[[Mapping[str, int]], Mapping[str, np.ndarray]]
+"""For some parts, each with the most words of a span: the logits, (first words, lengths, rows)."""
 
 
 class Finder:
-    """Its spans count the words of the whole batch. `inherited` has the checkpoint's name for each of its rows.
+    """Its spans count the words of the whole batch. An entity's logit is above `least`.
 
-    An entity's logit is above `least`.
+    longest: by part, the most words that its head has a bias for. inherited: the checkpoint's own types, in order.
     """
 
-    def __init__(self, heads: Mapping[str, Head], inherited: Sequence[str], batch: Packed, least: float = 0.0) -> None:
-        self.batch, self._heads, self._inherited, self._least = batch, heads, inherited, least
-        self._words: dict[str, Tensor] = {}
-        self._tables: dict[tuple[str, int], Tensor] = {}
+    def __init__(
+        self, batch: Layout, tables: Tables, longest: Mapping[str, int], inherited: Sequence[str], least: float = 0.0
+    ) -> None:
+        self.batch, self._make, self._longest, self._inherited, self._least = batch, tables, longest, inherited, least
+        self._tables: dict[str, np.ndarray] = {}
 
     def by_window(self, types: Catalogue) -> list[list[Span]]:
+        self._fetch((each, self.longest(each)) for kind in types.values() for each in kind.lineage)
         starts = self.batch.starts
         found: list[list[Span]] = [[] for _ in starts]
         for label, kind in types.items():
             for span in self.spans(kind):
-                window = bisect_right(starts, span.first) - 1
-                found[window].append(replace(moved(span, -starts[window]), label=label))
+                start = starts[window := bisect_right(starts, span.first) - 1]
+                found[window].append(Span(span.first - start, span.last - start, label, span.score))
         return found
 
     def spans(self, kind: EntityType) -> list[Span]:
@@ -48,41 +53,45 @@ class Finder:
         """The most words that an entity of this type can have here."""
         if kind.parent is not None:
             return self.longest(kind.parent)
-        own = (self._heads[part].shape.longest for part, _ in kind.sources if part != CHECKPOINT)
+        own = (self._longest[part] for part, _ in kind.sources if part != CHECKPOINT)
         found = (span for part, row in kind.sources if part == CHECKPOINT for span in self._checkpoints(row))
         return max([1, *own, *(span.last - span.first + 1 for span in found)])
 
-    def table(self, kind: EntityType, longest: int) -> Tensor:
+    def table(self, kind: EntityType, longest: int) -> np.ndarray:
         """(first words, lengths): the type's logit for each span."""
+        self._fetch([(kind, longest)])
         logits = self._table(*kind.sources[0], longest)
         for part, row in kind.sources[1:]:
-            logits = logits.clamp(min=-SURE) + self._table(part, row, longest)
+            logits = logits.clip(min=-SURE) + self._table(part, row, longest)
         return logits
+
+    def _fetch(self, needed: Iterable[tuple[EntityType, int]]) -> None:
+        """All at once, so that an accelerator is waited for once."""
+        lacking: dict[str, int] = {}
+        for part, longest in ((part, n) for kind, n in needed for part, _ in kind.sources if part != CHECKPOINT):
+            if part not in self._tables or self._tables[part].shape[1] < longest:
+                lacking[part] = max(longest, lacking.get(part, 0))
+        self._tables.update(self._make(lacking) if lacking else {})
 
     def _among(self, parents: Sequence[Span], kind: EntityType) -> list[Span]:
         """A finer type is no surer of an entity than its parent."""
         if not parents:
             return []
-        table = self.table(kind, self.longest(kind))
-        logits = table[places(parents)]
-        each = zip(parents, _scores(logits), (logits > self._least).tolist(), strict=True)
+        logits = self.table(kind, self.longest(kind))[places(parents)]
+        each = zip(parents, _scores(logits), logits > self._least, strict=True)
         return [replace(span, score=min(span.score, score)) for span, score, found in each if found]
 
     def _checkpoints(self, row: int) -> list[Span]:
         return [span for span in self.batch.finds if span.label == self._inherited[row]]
 
-    @torch.no_grad()
-    def _table(self, part: str, row: int, longest: int) -> Tensor:
-        if part == CHECKPOINT:  # It has a score for its finds alone, and may be under a half sure of one.
-            table = torch.full((len(self.batch.room), longest), -SURE)
-            for span in self._checkpoints(row):
-                table[span.first, span.last - span.first] = torch.tensor(span.score).logit().clamp(0.5, SURE)
-            return table.to(self.batch.room.device)
-        if part not in self._words:
-            self._words[part] = self._heads[part](self.batch)
-        if (part, longest) not in self._tables:
-            self._tables[part, longest] = self._heads[part].logits(self._words[part], longest)
-        return self._tables[part, longest][..., row]
+    def _table(self, part: str, row: int, longest: int) -> np.ndarray:
+        if part != CHECKPOINT:
+            return self._tables[part][:, :longest, row]
+        # It has a score for its finds alone, and may be under a half sure of one.
+        table, found = np.full((len(self.batch.rooms), longest), -SURE, dtype=np.float32), self._checkpoints(row)
+        scores = np.array([span.score for span in found]).clip(1e-9, 1 - 1e-9)
+        table[places(found)] = np.log(scores / (1 - scores)).clip(0.5, SURE)
+        return table
 
 
 def places(spans: Sequence[Span]) -> tuple[list[int], list[int]]:
@@ -90,16 +99,18 @@ def places(spans: Sequence[Span]) -> tuple[list[int], list[int]]:
     return [span.first for span in spans], [span.last - span.first for span in spans]
 
 
-def spans_in(logits: Tensor, batch: Packed, least: float, *, nested: bool) -> list[Span]:
+def spans_in(logits: np.ndarray, batch: Layout, least: float, *, nested: bool) -> list[Span]:
     """Those of a table's spans whose logit is above `least`, and that clash with no surer one."""
-    found = (logits > least) & batch.fits(logits.shape[1])
-    each = zip(found.nonzero().tolist(), _scores(logits[found]), strict=True)
-    return _surest((Span(first, first + more, "", score) for (first, more), score in each), nested=nested)
+    firsts, more = (logits > least).nonzero()
+    fits = more < batch.rooms[firsts]
+    firsts, more = firsts[fits], more[fits]
+    each = zip(firsts.tolist(), (firsts + more).tolist(), _scores(logits[firsts, more]), strict=True)
+    return _surest((Span(first, last, "", score) for first, last, score in each), nested=nested)
 
 
-def _scores(logits: Tensor) -> list[float]:
+def _scores(logits: np.ndarray) -> list[float]:
     """In float32, all sure spans would tie at 1."""
-    return logits.cpu().double().sigmoid().tolist()
+    return np.exp(-np.logaddexp(0.0, -logits.astype(float))).tolist()
 
 
 def _surest(spans: Iterable[Span], *, nested: bool) -> list[Span]:

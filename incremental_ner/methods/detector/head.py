@@ -1,7 +1,9 @@
 """The small model that a step adds: from the words' states to a logit for each span and type."""
 
+from collections.abc import Mapping
 from typing import NamedTuple, Self
 
+import numpy as np
 import torch
 from safetensors.torch import load, save
 from torch import Tensor, nn
@@ -124,6 +126,18 @@ class Head(nn.Module):
         return inputs if torch.is_autocast_enabled(states.device.type) else inputs.float()
 
 
+@torch.no_grad()
+def tables_of(heads: Mapping[str, Head], batch: Packed, longest: Mapping[str, int]) -> dict[str, np.ndarray]:
+    """For `Finder`, in one copy to the host."""
+    tables = {part: heads[part].logits(heads[part](batch), most) for part, most in longest.items()}
+    together = torch.cat([table.flatten() for table in tables.values()]).cpu().numpy()
+    parts = np.split(together, np.cumsum([table.numel() for table in tables.values()])[:-1])
+    return {part: own.reshape(table.shape) for (part, table), own in zip(tables.items(), parts, strict=True)}
+
+
 def _along(words: Tensor, longest: int) -> Tensor:
     """(words, values) to (words, longest, values): those of each word, and of the words that follow it."""
-    return functional.pad(words, (0, 0, 0, longest - 1)).unfold(0, longest, 1).transpose(1, 2)
+    padded = functional.pad(words, (0, 0, 0, longest - 1))
+    if torch.compiler.is_exporting():  # `unfold` would fix the length.
+        return padded[torch.arange(words.shape[0])[:, None] + torch.arange(longest)]
+    return padded.unfold(0, longest, 1).transpose(1, 2)

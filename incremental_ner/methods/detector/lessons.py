@@ -12,8 +12,9 @@ from ..targets import Sample
 from .catalogue import Catalogue, EntityType, lineage
 from .finding import SURE, Finder, places
 from .head import Head, Shape
+from .layout import moved
 from .negatives import SPARED, negatives_among
-from .states import Example, Packed, moved
+from .states import Example, Packed
 
 WIDTH, WIDTH_FOR_MANY_TYPES, MANY_TYPES = 128, 256, 4
 PAIRING = 32
@@ -42,7 +43,7 @@ class Lesson:
         self.head = self._new_head(Shape(len(mean), width, rows, rows, self._longest, pairing)).to(mean.device)
         self.head.start_training(mean, deviation)
 
-    def loss(self, samples: Sequence[Sample], earlier: Finder) -> Tensor:
+    def loss(self, samples: Sequence[Sample], batch: Packed, earlier: Finder) -> Tensor:
         """The sum over one batch. Its "background" samples come from `negatives`, and the "rehearsal" ones as given."""
         raise NotImplementedError
 
@@ -69,11 +70,11 @@ class NewTypes(Lesson):
         self.head.input_dropout, self._blur = DROPOUT_BESIDE_NEGATIVES, BLUR
         return negatives_among(self.head, self.labels, self._nested, labelled, sources)
 
-    def loss(self, samples: Sequence[Sample], earlier: Finder) -> Tensor:
-        batch, longest = earlier.batch, self._longest
+    def loss(self, samples: Sequence[Sample], batch: Packed, earlier: Finder) -> Tensor:
+        longest = self._longest
         gold = [span for span in _gold(samples, batch.starts) if span.label in self.labels]
         blur = self._blur * _words_of(samples, batch, lambda sample: not sample.rehearsed) if self._blur else None
-        words, counted = self.head(batch, blur), _answered_for(samples, earlier, longest)
+        words, counted = self.head(batch, blur), _answered_for(samples, batch, longest)
         edges, kinds = self.head.spans(words, longest)
         logits = (edges + kinds if len(self.labels) == 1 else edges)[..., 0]
         targets = torch.zeros_like(logits)
@@ -116,17 +117,17 @@ class OnKnownTypes(Lesson):
         head.output.bias.data[2 * shape.groups : 3 * shape.groups] = 3.0  # So that no word counts against a span.
         return head
 
-    def loss(self, samples: Sequence[Sample], earlier: Finder) -> Tensor:
+    def loss(self, samples: Sequence[Sample], batch: Packed, earlier: Finder) -> Tensor:
         builds_on = [self._parent(label) or self._known[label] for label in self.labels]
         longest = max(self._longest, *map(earlier.longest, builds_on))
-        changes = self.head.logits(self.head(earlier.batch), longest).unbind(2)
+        changes = self.head.logits(self.head(batch), longest).unbind(2)
         losses = []
         for label, change in zip(self.labels, changes, strict=True):
             before = torch.zeros_like(change)
             if label in self._known:
-                before = earlier.table(self._known[label], longest).clamp(min=-SURE)
-            targets, counted = self._targets(label, samples, earlier, before)
-            unlabelled = _words_of(samples, earlier.batch, lambda sample: sample.rehearsed)
+                before = torch.from_numpy(earlier.table(self._known[label], longest)).to(change).clamp(min=-SURE)
+            targets, counted = self._targets(label, samples, batch, earlier, before)
+            unlabelled = _words_of(samples, batch, lambda sample: sample.rehearsed)
             if label in self._known:
                 losses.append(_least_change(before, change, targets, counted, unlabelled))
             else:
@@ -135,20 +136,22 @@ class OnKnownTypes(Lesson):
                 )
         return torch.stack(losses).sum()
 
-    def _targets(self, label: str, samples: Sequence[Sample], earlier: Finder, before: Tensor) -> tuple[Tensor, Tensor]:
+    def _targets(
+        self, label: str, samples: Sequence[Sample], batch: Packed, earlier: Finder, before: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """Each span's target, and whether it counts."""
-        longest, starts, targets = before.shape[1], earlier.batch.starts, before.sigmoid()
+        longest, starts, targets = before.shape[1], batch.starts, before.sigmoid()
         gold = [span for span in _gold(samples, starts) if span.last - span.first < longest]
         own = [span for span in gold if label in lineage(span.label, self._parents)]
         rejected = [span for span in _rejected(samples, starts, longest) if span.label == label]
-        complete = _words_of(samples, earlier.batch, lambda sample: label in sample.annotated)
+        complete = _words_of(samples, batch, lambda sample: label in sample.annotated)
         targets = targets.masked_fill(complete, 0)
         targets[places(rejected)] = 0
         # A rejected span may only have had the wrong edges. A type that is new has no earlier state to keep.
         said = complete | _touching(gold, before) | (~_touching(rejected, before) & (label in self._known))
         said[places(rejected)] = True
-        counted = _answered_for(samples, earlier, longest) & said
-        counted &= _words_of(samples, earlier.batch, lambda sample: sample.origin != "background")
+        counted = _answered_for(samples, batch, longest) & said
+        counted &= _words_of(samples, batch, lambda sample: sample.origin != "background")
         if parent := self._parent(label):  # It has no say in edges, so its parent's entity is the gold one it touches.
             offered = earlier.spans(parent)
             own += [span for span in offered if any(map(span.overlaps, own))]
@@ -216,9 +219,9 @@ def _words_of(samples: Sequence[Sample], batch: Packed, chosen: Callable[[Sample
     return words.to(batch.room.device)
 
 
-def _answered_for(samples: Sequence[Sample], finder: Finder, longest: int) -> Tensor:
+def _answered_for(samples: Sequence[Sample], batch: Packed, longest: int) -> Tensor:
     """The spans that start at a window's own words. Of the others, its edge may have cut off a part."""
-    owned = torch.zeros(len(finder.batch.room), 1, dtype=torch.bool)
-    for sample, start in zip(samples, finder.batch.starts, strict=True):
+    owned = torch.zeros(len(batch.room), 1, dtype=torch.bool)
+    for sample, start in zip(samples, batch.starts, strict=True):
         owned[start + sample.window.owned.start : start + sample.window.owned.stop] = True
-    return finder.batch.fits(longest) & owned.to(finder.batch.room.device)
+    return batch.fits(longest) & owned.to(batch.room.device)

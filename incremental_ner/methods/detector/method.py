@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -26,16 +26,14 @@ from ..targets import Sample
 from . import catalogue
 from .catalogue import CHECKPOINT, Catalogue, EntityType, parents_in, parts_in
 from .evidence import Evidence, nested_in
-from .finding import Finder
-from .head import Head
+from .finding import LEAST_GUESS, Finder
+from .head import Head, tables_of
 from .lessons import Lesson, NewTypes, OnKnownTypes
 from .overlaps import Overlaps
 from .states import Packed, read, remove_capturing_hooks
 from .training import train
 
 TYPES = "detector.json"
-LEAST_GUESS = -10.0
-"""A logit. A true mention that was learned as a negative lies far below 0, but above most else."""
 
 
 @dataclass(frozen=True)
@@ -66,18 +64,18 @@ class DetectorMethod(Method):
     _least = 0.0
 
     def __init__(self, encoder: TaggerMethod, types: Catalogue, heads: Mapping[str, Head], options: Any) -> None:
-        self._encoder, self._types = encoder, types
-        self._heads = {part: heads[part].to(encoder.model.device) for part in sorted(parts_in(types))}
-        super().__init__(Stack(encoder.model, self._heads).eval(), encoder.tokenizer, list(types), options)
+        self.encoder, self._types = encoder, types
+        self.heads = {part: heads[part].to(encoder.model.device) for part in sorted(parts_in(types))}
+        super().__init__(Stack(encoder.model, self.heads).eval(), encoder.tokenizer, list(types), options)
 
     def __getstate__(self) -> dict[str, Any]:
-        remove_capturing_hooks(self._encoder.model)
+        remove_capturing_hooks(self.encoder.model)
         return self.__dict__
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         with torch.device("meta"):  # A class gives its layers' states only once this process has constructed one.
-            type(self._encoder.model)(self._encoder.model.config)
+            type(self.encoder.model)(self.encoder.model.config)
 
     @classmethod
     def training_defaults(cls, options: Any) -> dict[str, Any]:
@@ -112,14 +110,18 @@ class DetectorMethod(Method):
 
     def save(self, folder: Path) -> None:
         write_json(folder / FINGERPRINT, self._fingerprint)
-        write_json(folder / TYPES, {"types": [{"label": label, **asdict(kind)} for label, kind in self._types.items()]})
-        for part, head in self._heads.items():
+        write_json(folder / TYPES, {"types": self.saved_types})
+        for part, head in self.heads.items():
             (folder / f"{PART}{part}.safetensors").write_bytes(head.to_bytes())
+
+    @property
+    def saved_types(self) -> list[dict[str, Any]]:
+        return [{"label": label, **asdict(kind)} for label, kind in self._types.items()]
 
     @cached_property
     def reader(self) -> Reader:
         """No step may change the windows, or the earlier types' scores would change with them."""
-        return Reader(self._encoder.reader.words, self._encoder.reader.budget, fixed=True)
+        return Reader(self.encoder.reader.words, self.encoder.reader.budget, fixed=True)
 
     @property
     def nested(self) -> bool:
@@ -132,20 +134,19 @@ class DetectorMethod(Method):
     def prepare_for_prediction(self, device: torch.device, dtype: torch.dtype | None = None) -> bool:
         """The heads keep their precision, so that `save` always writes them as they were learned."""
         self.model.to(device)
-        return self._encoder.prepare_for_prediction(device, dtype)
+        return self.encoder.prepare_for_prediction(device, dtype)
 
     @torch.no_grad()
     def predict(self, windows: Sequence[Window]) -> list[list[Span]]:
-        if not self._heads and MEMORY.get() is None:  # Nothing will need the states.
-            names = {self._encoder.labels[kind.sources[0][1]]: label for label, kind in self._types.items()}
-            found = self._encoder.predict(windows)
+        if not self.heads and MEMORY.get() is None:  # Nothing will need the states.
+            names = {self.encoder.labels[kind.sources[0][1]]: label for label, kind in self._types.items()}
+            found = self.encoder.predict(windows)
             return [[replace(span, label=names[span.label]) for span in own if span.label in names] for own in found]
-        batches = (Packed.of(some, self.model.device) for some in read(self._encoder, windows))
+        batches = (Packed.of(some, self.model.device) for some in read(self.encoder, windows))
         return [spans for batch in batches for spans in self._finder(batch).by_window(self._types)]
 
     def settled(self, entities: Sequence[Entity], *, keep_overlaps: bool) -> list[Entity]:
-        own = self._overlaps.own(entities)
-        return own if keep_overlaps else self._overlaps.flat(own)
+        return self._overlaps.settled(entities, keep_overlaps=keep_overlaps)
 
     def fitted(
         self,
@@ -165,7 +166,7 @@ class DetectorMethod(Method):
         self.model.to(arguments.device)
         evidence = Evidence(known, labels, parents)
         hooks: dict[str, Any] = {"finder": self._finder, "on_read": evidence.see, "on_update": on_update}
-        train(lessons, samples, arguments, encoder=self._encoder, **hooks)
+        train(lessons, samples, arguments, encoder=self.encoder, **hooks)
         evidence.gather()
         for finer in refines:
             evidence.check_counterexamples(finer)
@@ -198,10 +199,11 @@ class DetectorMethod(Method):
         return self._next(catalogue.merged(self._types, others, labels), heads)
 
     def _next(self, types: Catalogue, heads: Mapping[str, Head]) -> Self:
-        return type(self)(self._encoder, types, {**heads, **self._heads}, self.options)
+        return type(self)(self.encoder, types, {**heads, **self.heads}, self.options)
 
     def _finder(self, batch: Packed) -> Finder:
-        return Finder(self._heads, self._encoder.labels, batch, self._least)
+        longest = {part: head.shape.longest for part, head in self.heads.items()}
+        return Finder(batch, partial(tables_of, self.heads, batch), longest, self.encoder.labels, self._least)
 
     @cached_property
     def _overlaps(self) -> Overlaps:
@@ -209,7 +211,7 @@ class DetectorMethod(Method):
 
     @property
     def _fingerprint(self) -> dict[str, str]:
-        return {**fingerprint(self._encoder.model, self.tokenizer), "head": self._encoder.model.head_hash}
+        return {**fingerprint(self.encoder.model, self.tokenizer), "head": self.encoder.model.head_hash}
 
 
 def _saved_in(folder: Path) -> tuple[Catalogue, dict[str, Head]]:

@@ -13,7 +13,8 @@ from incremental_ner.text import Span
 from ..rarity import LABELLED, spared_among
 from .finding import places, spans_in
 from .head import Head
-from .states import Example, Packed, moved
+from .layout import moved
+from .states import Example, Packed
 
 SPARED = ""
 """The label of a span that is learned neither as true nor as false."""
@@ -70,7 +71,8 @@ def _finds(
     found: dict[str, list[Find]] = {label: [] for label in labels}
     for start in range(0, len(examples), BATCH):
         batch = Packed.of([states for _, states in examples[start : start + BATCH]], head.by_length.device)
-        for label, table in zip(labels, head.logits(head(batch), head.shape.longest).unbind(2), strict=True):
+        tables = head.logits(head(batch), head.shape.longest).cpu().numpy()
+        for label, table in zip(labels, tables.transpose(2, 0, 1), strict=True):
             spans = spans_in(table, batch, NEAR_MISS, nested=label in nested)
             for span, logit in zip(spans, table[places(spans)].tolist(), strict=True):
                 window = bisect_right(batch.starts, span.first) - 1

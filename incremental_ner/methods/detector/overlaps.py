@@ -22,6 +22,10 @@ class Overlaps:
             for (label, root), step in zip(self._roots.items(), steps, strict=True)
         }
 
+    def settled(self, entities: Iterable[Entity], *, keep_overlaps: bool) -> list[Entity]:
+        own = self.own(entities)
+        return own if keep_overlaps else self.flat(own)
+
     def own(self, entities: Iterable[Entity]) -> list[Entity]:
         """Each type's entities, less those that clash with a surer one of the same type."""
         by_type = groupby(sorted(entities, key=lambda entity: entity.label), key=lambda entity: entity.label)

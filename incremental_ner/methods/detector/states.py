@@ -1,24 +1,20 @@
 """What the frozen encoder makes of each word."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import accumulate, chain, islice
+from dataclasses import dataclass
+from itertools import chain, islice
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from incremental_ner.text import Span, Window
 
-from ..kernels import fast_projections
 from ..memory import MEMORY
+from ..tagger.codec import by_window
 from ..tagger.method import TaggerMethod
 from ..targets import Sample
-
-LAYERS = 7
-ROUND_TO = 64
-"""In bfloat16 a CPU compiles its kernels anew for each shape, so batches come in few sizes."""
+from .layout import ROUND_TO, Layout, laid_out
 
 
 class Read(NamedTuple):
@@ -32,42 +28,32 @@ Example = tuple[Sample, Read]
 
 
 @dataclass(frozen=True)
-class Packed:
-    """Windows one after the other, each followed by an empty word, across which nothing is passed.
-
-    room: for each word, how many its window has from there on. starts: where each window begins.
-    """
+class Packed(Layout):
+    """With the words' states, and with `rooms` as `room`, on a device."""
 
     states: Tensor
     room: Tensor
-    starts: Sequence[int]
-    finds: Sequence[Span]
 
     @classmethod
     def of(cls, windows: Sequence[Read], device: torch.device) -> "Packed":
-        *starts, words = accumulate((len(window.states) + 1 for window in windows), initial=0)
-        states = windows[0].states.new_zeros(words - words % -ROUND_TO, windows[0].states.shape[1])
-        room, finds = np.zeros(len(states), dtype=np.int64), list[Span]()
-        for start, (own, found) in zip(starts, windows, strict=True):
-            states[start : start + len(own)], room[start : start + len(own)] = own, range(len(own), 0, -1)
-            finds += [moved(span, start) for span in found]
-        return cls(states.to(device), torch.from_numpy(room).to(device), starts, finds)
+        layout = laid_out([len(window.states) for window in windows], [window.finds for window in windows])
+        empty = windows[0].states.new_zeros(ROUND_TO, windows[0].states.shape[1])
+        rows, last = [part for window in windows for part in (window.states, empty[:1])], len(windows[-1].states)
+        states = torch.cat([*rows, empty[: len(layout.rooms) - layout.starts[-1] - last - 1]])
+        return cls(**vars(layout), states=states.to(device), room=torch.from_numpy(layout.rooms).to(device))
 
     def around(self, values: Tensor, reach: int) -> Tensor:
         """For each word, the mean of the values of its window's words within `reach` of it."""
-        words = torch.arange(len(values), device=values.device)
+        words = torch.arange(values.shape[0], device=values.device)
         sums = nn.functional.pad(values.cumsum(0), (0, 0, 1, 0))
-        first = torch.where(self.room.roll(1) == 0, words, 0).cummax(0).values.maximum(words - reach)
+        earlier = (words[:, None] - torch.arange(1, reach + 1, device=words.device)).clamp(min=-1)
+        first = words - ((self.room[earlier] == 0).cumsum(1) == 0).sum(1)  # The last word is always empty.
         stop = words + self.room.clamp(1, reach + 1)
         return (sums[stop] - sums[first]) / (stop - first)[:, None]
 
     def fits(self, longest: int) -> Tensor:
         """(words, longest): whether a span that starts at a word and is so much longer than it ends in its window."""
         return torch.arange(longest, device=self.room.device) < self.room[:, None]
-
-
-def moved(span: Span, words: int) -> Span:
-    return replace(span, first=span.first + words, last=span.last + words)
 
 
 def read(encoder: TaggerMethod, windows: Sequence[Window], *, keep: bool = True) -> Iterator[list[Read]]:
@@ -87,20 +73,11 @@ def read(encoder: TaggerMethod, windows: Sequence[Window], *, keep: bool = True)
 
 def _encoded(encoder: TaggerMethod, windows: Sequence[Window]) -> Iterator[list[Read]]:
     for some, inputs in encoder.batches(windows):
-        with fast_projections(encoder.model):
-            output = encoder.model(**inputs, output_hidden_states=True)
-        length, starts = inputs["input_ids"].shape[1], [np.array(window.token_starts) for window in some]
-        places = [row * length + len(encoder.codec.before) + own for row, own in enumerate(starts)]
-        first, stop = (np.concatenate([own[part] for own in places]) for part in (slice(-1), slice(1, None)))
-        layers = [layer[:, :length].flatten(0, 1) for layer in _spread(output.hidden_states, length)]
-        words = torch.stack([layer[first] + layer[stop - 1] for layer in layers], dim=1)
-        words = nn.functional.layer_norm(words, words.shape[-1:]).flatten(1)
+        words = encoder.by_word(inputs, ["states", "probabilities"] if encoder.labels else ["states"])
         finds: list[list[Span]] = [[] for _ in some]
         if encoder.labels:
-            finds = [
-                encoder.codec.spans(*pair) for pair in zip(some, encoder.by_word(some, output.logits), strict=True)
-            ]
-        yield [Read(*pair) for pair in zip(words.split([len(window.tokens) for window in some]), finds, strict=True)]
+            finds = list(map(encoder.codec.spans, some, by_window(words["probabilities"].cpu().numpy(), some)))
+        yield list(map(Read, by_window(words["states"], some), finds))
 
 
 def remove_capturing_hooks(encoder: nn.Module) -> None:
@@ -110,9 +87,3 @@ def remove_capturing_hooks(encoder: nn.Module) -> None:
         for key, hook in list(module._forward_hooks.items()):
             if getattr(hook, "__module__", "").startswith("transformers."):
                 del module._forward_hooks[key]
-
-
-def _spread(layers: Sequence[Tensor], length: int) -> list[Tensor]:
-    """Evenly spaced, from the embeddings to the top. Some encoders pool or narrow their middle layers."""
-    whole = [layer for layer in layers if layer.shape[1] >= length and layer.shape[2] == layers[-1].shape[2]]
-    return [whole[number] for number in np.unique(np.linspace(0, len(whole) - 1, LAYERS).round().astype(int))]

@@ -15,10 +15,11 @@ from incremental_ner.core import TrainingError
 
 from ..memory import MEMORY
 from ..tagger.method import TaggerMethod
+from ..tagger.words import LAYERS
 from ..targets import Sample
 from .finding import Finder
 from .lessons import Lesson, OnKnownTypes
-from .states import LAYERS, Example, Packed, Read, read
+from .states import Example, Packed, Read, read
 
 STANDARDISING_WORDS = 4096
 UNLABELLED_EPOCHS = 12
@@ -82,9 +83,9 @@ def train(
         weights = [weight for lesson in lessons for weight in lesson.head.parameters()]
         if optimizer is None or schedule is None:
             optimizer, schedule = _optimizer(weights, arguments, updates)
-        earlier = finder(Packed.of([states for _, states in batch], device))
+        earlier = finder(packed := Packed.of([states for _, states in batch], device))
         with torch.enable_grad(), torch.autocast(device.type, torch.bfloat16, enabled=arguments.bf16):
-            losses = [lesson.loss([sample for sample, _ in batch], earlier) for lesson in lessons]
+            losses = [lesson.loss([sample for sample, _ in batch], packed, earlier) for lesson in lessons]
             loss = torch.stack(losses).sum() / sum(not sample.rehearsed for sample, _ in batch)
         loss.backward()
         for weight in weights if arguments.world_size > 1 else ():

@@ -13,7 +13,8 @@ from incremental_ner.text import Span, Window
 
 from ..base import Method
 from ..capabilities import Candidates
-from ..targets import IGNORE, Target, pad, pad_inputs
+from ..targets import IGNORE, Target
+from ..tensors import pad, pad_inputs
 from .decoding.greedy import encode
 from .decoding.writing import Decoded, Masks
 from .teaching import Answer, Starts

@@ -1,8 +1,9 @@
 """Spans as a tag for each word, and back."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import accumulate, chain, pairwise
+from typing import Any
 
 import numpy as np
 
@@ -10,14 +11,16 @@ from incremental_ner.text import Distribution, Span, Window
 from incremental_ner.text.spans import without_overlaps
 
 from ..capabilities import Candidates
+from ..padding import padded_inputs, runs_within
 from ..targets import CONFIDENT, Sample, Target
+from ..tokens import FieldWordTokenizer, NativeWordTokenizer
 from .joints import Joint, followers, joints, starts_a_block
 from .paths import best_path
 from .tags import OUTSIDE, TagSet
 
 PIECE_WEIGHT = 5
-Probabilities = list[list[float]]
-"""For each word of a window, the probability of each row."""
+Probabilities = np.ndarray
+"""(words, rows), for one window."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,24 @@ class TaggerCodec:
 
     def first_tokens(self, window: Window) -> list[int]:
         return [len(self.before) + start for start in window.token_starts[:-1]]
+
+    def word_tokenizer(self, tokenizer: Any) -> NativeWordTokenizer:
+        return (FieldWordTokenizer if self.inherited else NativeWordTokenizer)(tokenizer)
+
+    def batches(
+        self, windows: Sequence[Window], pad_id: int, tokens: int
+    ) -> Iterator[tuple[Sequence[Window], dict[str, np.ndarray]]]:
+        """A few windows at a time, with their inputs. `first` and `last` place each word's tokens among all."""
+        rows = [self.input_ids(window) for window in windows]
+        for run in runs_within(list(map(len, rows)), tokens):
+            inputs, some = padded_inputs(rows[run], pad_id), windows[run]
+            starts = [window.token_starts for window in some]
+            first, stop = (
+                np.fromiter(chain(*(own[part] for own in starts)), int) for part in (slice(-1), slice(1, None))
+            )
+            row = np.repeat(np.arange(len(some)), [len(own) - 1 for own in starts])
+            before = row * inputs["input_ids"].shape[1] + len(self.before)
+            yield some, {**inputs, "first": before + first, "last": before + stop - 1}
 
     def encode(self, sample: Sample, *, separate: bool) -> Target:
         """A word is asked up to two questions, each a softmax over some of the rows. Each is a position.
@@ -89,27 +110,29 @@ class TaggerCodec:
 
     def spans(self, window: Window, probabilities: Probabilities) -> list[Span]:
         """An entity's score is that of its least likely word."""
-        rows = best_path(probabilities, self.beginnings)
-        follows = self._follow(window, rows)
+        if not (path := best_path(probabilities, self.beginnings)).any():
+            return []
+        follows = self._follow(window, rows := path.tolist())
         spans: list[Span] = []
-        open_label = None
-        for word, row in enumerate(rows):
+        open_label, previous = None, -1
+        for word in np.logical_or(path, follows).nonzero()[0].tolist():
+            open_label, previous, row = open_label if word == previous + 1 else None, word, rows[word]
             if follows[word]:
                 if spans and spans[-1].last == word - 1:
                     spans[-1] = Span(spans[-1].first, word, spans[-1].label, spans[-1].score)
                 continue
-            role, label, score = self.tags.roles[row], self.tags.types[row], probabilities[word][row]
+            role, label, score = self.tags.roles[row], self.tags.types[row], probabilities.item(word, row)
             parted = label in self.inherited and starts_a_block(window, word)
             if role in ("I", "E", "") and label == open_label and not parted:
                 spans[-1] = Span(spans[-1].first, word, label, min(score, spans[-1].score))
-            elif row != OUTSIDE:
+            else:
                 spans.append(Span(word, word, label, score))
             open_label = label if role in ("B", "I", "") else None
         return spans
 
     def candidates(self, window: Window, probabilities: Probabilities) -> Candidates:
         """A candidate is a word, with the pieces that go with it."""
-        logits, table = np.log(np.array(probabilities).clip(min=1e-30)), self.tags.rows_by_type
+        logits, table = np.log(probabilities.clip(min=1e-30), dtype=float), self.tags.rows_by_type
         firsts = [word for word, follows in enumerate(self._follow(window, logits.argmax(1).tolist())) if not follows]
         by_type = logits[firsts][:, table] - logits[firsts, OUTSIDE, None, None]
         roles = np.array(self.tags.roles)[table[np.arange(len(table)), by_type.argmax(2)]]
@@ -120,9 +143,9 @@ class TaggerCodec:
 
     def soft_labels(self, target: Target, probabilities: Probabilities) -> dict[int, Distribution]:
         """The teacher's answers. A word's later pieces are taught to continue it, as the stock pipeline needs."""
-        follows = self._follow(target.window, best_path(probabilities, self.beginnings))
+        follows = self._follow(target.window, best_path(probabilities, self.beginnings).tolist())
         words: list[list[float]] = []
-        for own, follower in zip(probabilities, follows, strict=True):
+        for own, follower in zip(probabilities.tolist(), follows, strict=True):
             words.append(self._continued(words[-1]) if follower else own)
         by_token = dict(zip(self.first_tokens(target.window), words, strict=True))
         soft: dict[int, Distribution] = {}
@@ -142,6 +165,11 @@ class TaggerCodec:
         for row, probability in enumerate(word):
             continued[self.tags.continuing(row)] += probability
         return continued
+
+
+def by_window(words: Any, windows: Sequence[Window]) -> list[Any]:
+    """An array or tensor with a row for each word, cut into each window's."""
+    return [words[a:b] for a, b in pairwise(accumulate((len(window.tokens) for window in windows), initial=0))]
 
 
 def _flat(gold: Sequence[Span], pseudo: Sequence[Span]) -> list[Span]:

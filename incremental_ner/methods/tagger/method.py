@@ -4,10 +4,10 @@ import copy
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
 from pathlib import Path
 from typing import Any, Literal, Self
 
+import numpy as np
 import torch
 from peft import PeftModel
 from transformers import AutoConfig, AutoModelForTokenClassification, AutoTokenizer, PreTrainedTokenizerBase
@@ -21,12 +21,12 @@ from ..capabilities import Candidates
 from ..kernels import fast_projections
 from ..padding import CPU_ENCODER_TOKENS
 from ..reader import Reader
-from ..targets import Sample, Target, pad_inputs
-from ..tokens import FieldWordTokenizer, NativeWordTokenizer
+from ..targets import Sample, Target
 from ..tuning import TunedMethod, TuningOptions
 from . import modeling
-from .codec import Probabilities, TaggerCodec
+from .codec import Probabilities, TaggerCodec, by_window
 from .tags import OUTSIDE, TagSet, inherited_tags
+from .words import WordEncoder
 
 ACCELERATOR_TOKENS = 20_000
 
@@ -94,14 +94,18 @@ class TaggerMethod(TunedMethod):
     @cached_property
     def reader(self) -> Reader:
         """What a checkpoint learned to read is unknown, and a few short examples must not narrow it."""
-        words = (FieldWordTokenizer if self.codec.inherited else NativeWordTokenizer)(self.tokenizer)
+        words = self.codec.word_tokenizer(self.tokenizer)
         positions, most = getattr(self.model.config, "max_position_embeddings", 0), self.options.window_tokens
         room = positions - 2 - len(self.codec.before) - len(self.codec.after)  # RoBERTa counts positions from 2.
         return Reader(words, min(most, room) if room > 0 else most, fixed=bool(self.codec.inherited))
 
-    def export(self, folder: Path) -> None:
+    def plain_model(self) -> Any:
+        """A copy without an adapter."""
         model = copy.deepcopy(self.model)
-        model = model.merge_and_unload() if isinstance(model, PeftModel) else model
+        return model.merge_and_unload() if isinstance(model, PeftModel) else model
+
+    def export(self, folder: Path) -> None:
+        model = self.plain_model()
         modeling.name_rows(model, self.codec.tags.as_bio())
         model.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
@@ -138,27 +142,21 @@ class TaggerMethod(TunedMethod):
         probabilities = self._probabilities([target.window for target in targets])
         return [self.codec.soft_labels(*pair) for pair in zip(targets, probabilities, strict=True)]
 
-    def batches(self, windows: Sequence[Window]) -> Iterator[tuple[Sequence[Window], dict[str, torch.Tensor]]]:
-        """The windows with their inputs. A CPU is fastest on a few at a time, each with only their own padding."""
-        rows, device = [self.codec.input_ids(window) for window in windows], self.model.device
-        most, first = CPU_ENCODER_TOKENS if device.type == "cpu" else ACCELERATOR_TOKENS, 0
-        while first < len(rows):
-            longest = accumulate(map(len, rows[first : first + most]), max)
-            stop = first + max(sum(count * length <= most for count, length in enumerate(longest, start=1)), 1)
-            inputs = pad_inputs(rows[first:stop], self.tokenizer)
-            yield windows[first:stop], {name: tensor.to(device) for name, tensor in inputs.items()}
-            first = stop
+    def batches(self, windows: Sequence[Window]) -> Iterator[tuple[Sequence[Window], dict[str, np.ndarray]]]:
+        """A CPU is fastest on a few windows at a time, each with only their own padding."""
+        tokens = CPU_ENCODER_TOKENS if self.model.device.type == "cpu" else ACCELERATOR_TOKENS
+        return self.codec.batches(windows, self.tokenizer.pad_token_id, tokens)
 
-    def by_word(self, windows: Sequence[Window], logits: torch.Tensor) -> list[Probabilities]:
-        rows = logits.float().softmax(-1).cpu()
-        return [row[self.codec.first_tokens(window)].tolist() for row, window in zip(rows, windows, strict=True)]
+    def by_word(self, inputs: Mapping[str, np.ndarray], outputs: Sequence[str]) -> dict[str, torch.Tensor]:
+        """`WordEncoder`'s outputs for one of `batches`, on the model's device."""
+        tensors = {name: torch.from_numpy(array).to(self.model.device) for name, array in inputs.items()}
+        with fast_projections(self.model):
+            return WordEncoder(self.model, outputs)(**tensors)
 
     @torch.no_grad()
     def _probabilities(self, windows: Sequence[Window]) -> list[Probabilities]:
-        with fast_projections(self.model):
-            return [
-                row for some, inputs in self.batches(windows) for row in self.by_word(some, self.model(**inputs).logits)
-            ]
+        parts = [self.by_word(inputs, ["probabilities"])["probabilities"] for _, inputs in self.batches(windows)]
+        return by_window(torch.cat(parts).cpu().numpy(), windows) if parts else []
 
     @classmethod
     def _under_adapter(cls, backbone: Backbone, folder: Path) -> tuple[Any, PreTrainedTokenizerBase]:

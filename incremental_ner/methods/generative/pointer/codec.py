@@ -76,11 +76,8 @@ class PointerCodec:
         if len(symbols) == 1:
             return Answer(decoded, spans)
         config, starts = self._config, self._window.token_starts
-        (start, end, kind), types, first_type = (
-            map(config.triplet_order.index, "SET"),
-            config.entity_types,
-            config.first_type_index,
-        )
+        start, end, kind = map(config.triplet_order.index, "SET")
+        types, first_type = config.entity_types, config.first_type_index
 
         def words(first: int, last: int) -> tuple[int, int]:
             return bisect_left(starts, first - FIRST_POSITION - 1), bisect_left(starts, last - FIRST_POSITION) - 1
@@ -88,10 +85,8 @@ class PointerCodec:
         for at, stop in pairwise(n for n in range(0, len(symbols), 3) if symbols[n] != JOIN):
             further = [words(*symbols[n + 1 : n + 3]) for n in range(at + 3, stop, 3)]
             pieces, positions = (words(symbols[at + start], symbols[at + end]), *further), range(at, stop)
-            label, contest = (
-                types[symbols[at + kind] - first_type],
-                {symbols[at]: decoded.chances[at], END: decoded.endings[at]},
-            )
+            label = types[symbols[at + kind] - first_type]
+            contest = {symbols[at]: decoded.chances[at], END: decoded.endings[at]}
             score, fragments = decoded.confidence(positions), pieces if further else ()
             spans.append((Span(pieces[0][0], pieces[-1][1], label, score, (contest,), fragments), positions))
         return Answer(decoded, spans)

@@ -17,7 +17,8 @@ from incremental_ner.text import Distribution, Span, Window
 from ...backbone import Backbone
 from ...kernels import fast_projections
 from ...reader import Reader
-from ...targets import Sample, Target, pad
+from ...targets import Sample, Target
+from ...tensors import pad
 from ...tokens import WordTokenizer
 from ...tuning import TunedMethod, TuningOptions
 from ..decoding.greedy import decode_greedily

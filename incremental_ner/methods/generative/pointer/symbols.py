@@ -37,7 +37,7 @@ class IndexSymbols:
         return self._by_slot(states[:, None], slots)[:, 0]
 
     def drop(self, dropping: Dropping) -> None:
-        self.inputs, self.keys, self.present = map(dropping, (self.inputs, self.keys, self.present))
+        self.inputs, self.keys, self.present = (dropping(rows) for rows in (self.inputs, self.keys, self.present))
 
     def score_all(self, states: Tensor, previous: Tensor, attention_mask: Tensor | None) -> Tensor:
         """(batch, target, width) to (batch, target, indices). An index that stands for nothing gets the least score."""

@@ -45,7 +45,7 @@ class PrefixCodec:
     def input_ids(self, window: Window) -> list[int]:
         return [*self.prompt, *window.token_ids, self.end]
 
-    def levels(self, *, nested: bool) -> list[Brackets]:
+    def levels(self, *, nested: bool) -> Sequence[Brackets]:
         """The outer brackets, and the inner ones if they are allowed."""
         return [*self._brackets.values()][: 1 + nested]
 

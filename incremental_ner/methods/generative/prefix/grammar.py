@@ -1,4 +1,4 @@
-"""Which bracketed outputs are well-formed, and which words of the source they name."""
+"""Which bracketed outputs are well-formed."""
 
 from collections.abc import Hashable, Iterator, Mapping
 from typing import NamedTuple
@@ -14,10 +14,8 @@ Brackets = Mapping[Tokens, Mapping[str, Tokens]]
 class _Reading(NamedTuple):
     """One way to read the output so far. A mention may stand at several places, and may itself hold a bracket."""
 
-    found: tuple[tuple[Span, range], ...]  # The finished entities, and their positions in the output.
     cursor: int  # The word after the last outer entity: the first at which a further one may start.
     previous: tuple[int, int] | None = None  # The last entity's words, if inner entities are allowed.
-    began: int = 0  # The position at which the open entity began.
     opening: Tokens = ()
     inner: bool = False
     owed: Tokens = ()  # The rest of the opening, or of the closing.
@@ -30,7 +28,7 @@ class BracketGrammar:
     """Allows bracketed entities whose mentions copy whole words, each after the one before, and then the end.
 
     An entity in `inner` brackets lies inside the last outer one. It starts after the entity before it, or starts
-    with it and is shorter. Where a mention stands more than once in the words that are left, it means the first.
+    with it and is shorter.
 
     With `late_end`, the end comes after an outer opening, in the place of a mention. The words that can start
     one are then allowed in the order of the text.
@@ -41,8 +39,7 @@ class BracketGrammar:
         self._word_ending_at = {position: word for word, position in enumerate(self._starts[1:])}
         self._brackets = {False: outer, True: inner}
         self._end, self._late_end = end, late_end
-        self._length = 0
-        self._readings = [_Reading((), 0)]
+        self._readings = [_Reading(0)]
         self._moves = self._all_moves()
 
     def allowed(self) -> list[int]:
@@ -50,13 +47,7 @@ class BracketGrammar:
 
     def advance(self, symbol: int) -> None:
         self._readings = self._moves[symbol]
-        self._length += 1
         self._moves = {} if symbol == self._end else self._all_moves()
-
-    @property
-    def found(self) -> tuple[tuple[Span, range], ...]:
-        """The finished entities, and their positions in the output."""
-        return self._readings[0].found
 
     def _all_moves(self) -> dict[int, list[_Reading]]:
         moves: dict[int, list[_Reading]] = {}
@@ -104,7 +95,7 @@ class BracketGrammar:
             for inner, brackets in self._brackets.items():
                 can_open = self._first_words(reading, inner=inner) or (self._late_end and not inner)
                 for opening in brackets if can_open else ():
-                    yield self._pay(reading._replace(began=self._length, opening=opening, inner=inner, owed=opening))
+                    yield self._pay(reading._replace(opening=opening, inner=inner, owed=opening))
         elif reading.first < 0:
             if self._late_end and not reading.inner:
                 yield self._end, reading
@@ -122,7 +113,6 @@ class BracketGrammar:
         if span is None or owed:
             return symbol, reading._replace(owed=owed)
         return symbol, _Reading(
-            (*reading.found, (span, range(reading.began, self._length + 1))),
             reading.cursor if reading.inner else span.last + 1,
             (span.first, span.last) if self._brackets[True] else None,
         )

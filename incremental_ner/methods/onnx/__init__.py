@@ -1,0 +1,1 @@
+"""A `detector` or `tagger` in ONNX Runtime. Only `exporting` imports torch."""

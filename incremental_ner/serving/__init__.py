@@ -1,0 +1,1 @@
+"""A model over HTTP. Only `server` may be imported without the extra `serve`."""
