@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -97,7 +98,7 @@ def test_pieces_of_a_word_follow_the_first_for_inherited_types_only(text, rows, 
 def test_the_student_is_taught_that_later_pieces_continue_the_word():
     codec, window = TaggerCodec(TAGS, [5], [6], inherited=["old"]), window_of("KX-40")
     target = codec.encode(Sample(window, [], [], annotated=[], taught=["old"]), separate=True)
-    soft = codec.soft_labels(target, [[0.2, 0.7, 0.1], [1, 0, 0], [0, 1, 0]])
+    soft = codec.soft_labels(target, np.array([[0.2, 0.7, 0.1], [1, 0, 0], [0, 1, 0]]))
     assert [list(soft[n].values()) for n in range(3)] == [
         pytest.approx(p) for p in ([0.2, 0.7, 0.1], *[[0.2, 0, 0.8]] * 2)
     ]
@@ -107,7 +108,7 @@ def test_the_student_is_taught_that_later_pieces_continue_the_word():
 def test_the_teachers_doubt_about_a_stop_is_dropped_only_after_a_word_that_is_no_entity(number, stop):
     codec, window = TaggerCodec(TAGS, [], [], inherited=["old"]), window_of("3. Ida")
     target = codec.encode(Sample(window, [], [], annotated=[], taught=["old"]), separate=True)
-    soft = codec.soft_labels(target, [number, [0.6, 0.4, 0], [0, 1, 0]])
+    soft = codec.soft_labels(target, np.array([number, [0.6, 0.4, 0], [0, 1, 0]]))
     assert list(soft[1].values()) == pytest.approx(stop)
 
 
