@@ -43,23 +43,22 @@ def main() -> None:
     parser.add_argument("--against", type=Path, required=True, help="the other checkout, which trains the models")
     parser.add_argument("--methods", nargs="+", default=["pointer", "prefix"], choices=["pointer", "prefix"])
     parser.add_argument("--sentences", type=positive, default=1024, help="how many of the test file's to predict")
-    parser.add_argument("--updates", type=positive, default=300, help="enough for outputs of a usual length")
+    parser.add_argument("--updates", type=positive, default=300, help="for which the models are trained")
     flags = parser.parse_args()
     if not (flags.against / "incremental_ner").is_dir():
         parser.error(f"{flags.against} is not a checkout. Make one with git worktree add.")
     corpus, rows = corpus_of(flags), []
-    texts = [document.text for document in in_blocks(corpus.test, flags.sentences)]
+    documents = in_blocks(corpus.test, flags.sentences)
     with TemporaryDirectory() as scratch, worker(flags.against) as theirs, worker(HERE) as ours:
         write_documents(corpus.train[: 16 * flags.updates], data := Path(scratch, "train.jsonl"))
+        write_documents(documents, test := Path(scratch, "test.jsonl"))
         for name in flags.methods:
             backbone, model = Path(scratch, name), Path(scratch, f"{name}-model")
             write_backbone(narrow_config(name), [document.text for document in corpus.train], backbone)
             theirs("train", backbone, data, flags.updates, model)
-            for call in (theirs, ours):
-                call("load", model, flags.device, texts)
+            old, new = (call("load", model, flags.device, test) for call in (theirs, ours))
             jobs = {"theirs": partial(theirs, "predict"), "ours": partial(ours, "predict")}
             before, after = interleave(jobs, rounds=flags.rounds, device=torch.device("cpu")).values()
-            old, new = theirs("found"), ours("found")
             rows.append(
                 {
                     "": name,
@@ -70,7 +69,7 @@ def main() -> None:
                     "Sentences that differ": sum(one != other for one, other in zip(old, new, strict=True)),
                 }
             )
-    print_table(f"{len(texts)} sentences. {describe(flags.device)}", rows)
+    print_table(f"{len(documents)} sentences. {describe(flags.device)}", rows)
 
 
 if __name__ == "__main__":

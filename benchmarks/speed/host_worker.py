@@ -1,30 +1,33 @@
-"""One side of `host`. It uses only names that every release has, and takes a call in JSON from each line of input."""
+"""One side of `host`. It takes a call in JSON from each line of input, and uses only names that both sides have."""
 
 import json
 import sys
 from contextlib import redirect_stdout
 from typing import Any
 
+from benchmarks.speed.fixed_outputs import with_gold_outputs
 from incremental_ner import IncrementalNER, read_documents
+from incremental_ner.inference import predict_texts
+from incremental_ner.methods import kernels
 
 
 class Worker:
     def train(self, backbone: str, data: str, updates: int, model: str) -> None:
-        ner, quick = IncrementalNER.from_backbone(backbone), {"learning_rate": 1e-2, "disable_tqdm": True}
+        ner, quick = IncrementalNER.from_backbone(backbone), {"learning_rate": 5e-3, "disable_tqdm": True}
         ner.learn(read_documents(data), epochs=1, max_steps=updates, calibration=0, save_to=model, **quick)
 
-    def load(self, model: str, device: str, texts: list[str]) -> None:
-        self._ner, self._texts = IncrementalNER.from_pretrained(model, device=device), texts
-        self.predict()
+    def load(self, model: str, device: str, data: str) -> list[Any]:
+        """Gives the model's own entities. It is timed with outputs as long as the gold ones, which it cannot learn."""
+        ner, documents = IncrementalNER.from_pretrained(model, device=device), read_documents(data)
+        self._texts, self._scripted = [d.text for d in documents], with_gold_outputs(ner._method, documents)
+        return [[(e.start, e.end, e.label) for e in entities] for entities in ner.predict_many(self._texts)]
 
     def predict(self) -> None:
-        self._found = list(self._ner.predict_many(self._texts))
-
-    def found(self) -> list[Any]:
-        return [[(entity.start, entity.end, entity.label) for entity in entities] for entities in self._found]
+        predict_texts(self._scripted, self._texts)
 
 
 if __name__ == "__main__":
+    kernels._gains = lambda weight: False  # A GPU does not use these kernels, and a narrow layer loses by them.
     worker = Worker()
     for name, *arguments in map(json.loads, sys.stdin):
         with redirect_stdout(sys.stderr):

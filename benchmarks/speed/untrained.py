@@ -35,10 +35,10 @@ def base_config(name: str) -> PreTrainedConfig:
 
 def narrow_config(name: str) -> PreTrainedConfig:
     """One layer a side, so narrow that nearly all of a prediction's time is the host's, as it is on a GPU."""
-    shared = {"d_model": 32, "vocab_size": _TOKENS, **_SPECIAL_IDS}
+    shared = {"d_model": 16, "vocab_size": _TOKENS, **_SPECIAL_IDS}
     if name == "prefix":
-        return T5Config(d_ff=64, d_kv=16, num_layers=1, num_heads=2, decoder_start_token_id=1, **shared)
-    return BartConfig(**_on_both_sides(layers=1, attention_heads=2, ffn_dim=64), **shared)
+        return T5Config(d_ff=32, d_kv=16, num_layers=1, num_heads=1, decoder_start_token_id=1, **shared)
+    return BartConfig(**_on_both_sides(layers=1, attention_heads=1, ffn_dim=32), **shared)
 
 
 def untrained_method(name: str, config: PreTrainedConfig, texts: Sequence[str], folder: Path) -> Any:

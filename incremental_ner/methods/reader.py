@@ -9,7 +9,7 @@ from incremental_ner.text import Window
 from incremental_ner.text.sentences import list_item_starts, sentence_starts
 from incremental_ner.text.windows import cut_windows
 
-from .tokens import WordTokenizer
+from .tokens import WordTokenizer, tokenizing_once
 
 MIN_WINDOW_TOKENS = 32
 MAX_PASSAGE_TOKENS = 64
@@ -43,6 +43,7 @@ class Reader:
     def longest_window(self) -> int:
         return self.budget if self.limits is None else min(self.budget, self.limits.window)
 
+    @tokenizing_once()
     def windows(self, texts: Sequence[str]) -> list[Window]:
         windows, limits = [], self.limits
         for number, text in enumerate(texts):

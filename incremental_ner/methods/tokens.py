@@ -17,12 +17,12 @@ MAX_WORD_TOKENS = 16
 Tokens = tuple[int, ...]
 Words = tuple[list[tuple[int, int]], list[Tokens]]
 
-_remembered: ContextVar[dict[object, Words]] = ContextVar("words")
+_remembered: ContextVar[dict[object, Any]] = ContextVar("words")
 
 
 @contextmanager
 def tokenizing_once() -> Iterator[None]:
-    """Within it, a step's teacher, student and saved copy share each text's tokens. Afterwards no text is kept."""
+    """Within it each text and word is tokenized once, for a step's teacher and student alike. None is kept after."""
     outer = _remembered.set(_remembered.get({}))
     try:
         yield
@@ -65,9 +65,12 @@ class WordTokenizer:
         """`spaced` puts a space before the first word."""
         offsets = split_words(text)
         ends = [-1 if spaced else 0, *(end for _, end in offsets)]
-        pieces = [" " * (a > before) + as_read(text[a:b]) for (a, b), before in zip(offsets, ends, strict=False)]
-        known = {piece: self._backend.encode(piece, add_special_tokens=False).ids for piece in set(pieces)}
-        return offsets, [tuple(known[piece][:MAX_WORD_TOKENS] or [self._unknown]) for piece in pieces]
+        pieces = [" " * (a > before) + text[a:b] for (a, b), before in zip(offsets, ends, strict=False)]
+        known = _remembered.get({}).setdefault(self._kind, {})
+        for piece in set(pieces).difference(known):
+            ids = self._backend.encode(as_read(piece), add_special_tokens=False).ids
+            known[piece] = tuple(ids[:MAX_WORD_TOKENS] or [self._unknown])
+        return offsets, [known[piece] for piece in pieces]
 
 
 class NativeWordTokenizer(WordTokenizer):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 from incremental_ner.core import Entity
 
@@ -58,6 +59,9 @@ def without_overlaps(spans: Iterable[Span]) -> list[Span]:
 
 def drop_clashes(entities: Iterable[Entity], *, nested: bool) -> list[Entity]:
     """Of entities that cannot both stand, keep the surer. Only with `nested` may one lie inside another."""
+    entities = list(entities)
+    if all(one.end <= following.start for one, following in pairwise(entities)):
+        return entities
     kept: list[Entity] = []
     covering: dict[int, list[Span]] = {}
     for entity in sorted(entities, key=lambda e: -(e.score or 0.0)):

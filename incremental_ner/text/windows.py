@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 
 from incremental_ner.core import Entity
 
@@ -27,12 +27,12 @@ class Window:
 
     @cached_property
     def token_ids(self) -> list[int]:
-        return [token for word in self.tokens for token in word]
+        return list(chain.from_iterable(self.tokens))
 
     @cached_property
     def token_starts(self) -> list[int]:
         """Where each word starts in `token_ids`, and then where the last one ends."""
-        return [0, *accumulate(len(word) for word in self.tokens)]
+        return [0, *accumulate(map(len, self.tokens))]
 
     def keeping(self, words: Sequence[int]) -> "Window":
         """A training copy of only these words. It answers for no entity."""
@@ -51,9 +51,12 @@ class Window:
         return Span(pieces[0][0], pieces[-1][1], entity.label, fragments=tuple(pieces) if entity.fragments else ())
 
     def entity_of(self, span: Span) -> Entity:
+        if not span.fragments:
+            start, end = self.offsets[span.first][0], self.offsets[span.last][1]
+            return Entity(start, end, span.label, self.text[start:end], span.score)
         pieces = tuple((self.offsets[first][0], self.offsets[last][1]) for first, last in span.pieces)
         quote = " ".join(self.text[start:end] for start, end in pieces)
-        return Entity(pieces[0][0], pieces[-1][1], span.label, quote, span.score, pieces if span.fragments else ())
+        return Entity(pieces[0][0], pieces[-1][1], span.label, quote, span.score, pieces)
 
 
 def cut_windows(
@@ -72,7 +75,9 @@ def cut_windows(
     sentences: the words at which a further sentence starts. Sentences share a window of up to `passage` tokens.
     breaks: the words at which a further window must start.
     """
-    starts = [0, *accumulate(len(word) for word in tokens)]
+    starts = [0, *accumulate(map(len, tokens))]
+    if offsets and starts[-1] <= budget and not sentences and not breaks:
+        return [Window(document, tuple(offsets), tuple(tokens), range(len(offsets)), text)]
     edges, forced = [0], set(breaks)
     for begin, end in pairwise([*sorted({*sentences, *forced}), len(offsets)]):
         if begin in forced or starts[end] - starts[edges[-1]] > min(passage, budget):

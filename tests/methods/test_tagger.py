@@ -22,7 +22,7 @@ def window_of(text):
 
 
 def certain(rows, tags=TAGS):
-    return [[float(row == chosen) for row in range(len(tags.names))] for chosen in rows]
+    return np.eye(len(tags.names))[list(rows)]
 
 
 def questions(annotated, separate):

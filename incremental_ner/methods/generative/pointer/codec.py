@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import accumulate, pairwise
 
 from incremental_ner.text import Span, Window
@@ -22,8 +23,14 @@ class PointerCodec:
         self._config = config
         self._window = window
         self.input_ids = [config.bos_token_id, *window.token_ids, config.eos_token_id]
-        self._starts = [position + 1 for position in window.token_starts[:-1]]
-        self._ends = window.token_starts[1:]
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [position + 1 for position in self._window.token_starts[:-1]]
+
+    @cached_property
+    def _ends(self) -> list[int]:
+        return self._window.token_starts[1:]
 
     def grammar(self) -> TripletGrammar:
         return TripletGrammar(self._config, self._starts, self._ends)

@@ -115,7 +115,7 @@ class PointerMethod(TunedMethod, GenerativeMethod):
         starts[:, 1] = edges.any(1)
         return TripletMasks(self._config, starts, edges)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def decode(self, sources: Sequence[Sequence[int]], masks: Any, *, distributions: bool = False) -> list[Decoded]:
         source, mask, states = self._read(sources)
         with fast_projections(self.model):

@@ -153,7 +153,7 @@ class PrefixMethod(GenerativeMethod):
         levels = self.codec.levels(nested=self.nested)
         return BracketMasks(windows, levels, self.codec.end, self.codec.late_end, self.model.device)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def decode(self, sources: Sequence[Sequence[int]], masks: Any, *, distributions: bool = False) -> list[Decoded]:
         (_, mask, states), stack = self._read(sources), self.model.get_decoder()
         decoder = _DECODERS[self.model.config.model_type](stack, states, mask, active_prefixes(stack))
