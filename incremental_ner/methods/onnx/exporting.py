@@ -24,7 +24,7 @@ from ..detector.states import Packed
 from ..tagger.method import TaggerMethod
 from ..tagger.words import WordEncoder
 from .manifest import ENCODER, ONNX_MANIFEST, TOKENIZER, Manifest
-from .runtime import run, session
+from .runtime import library, run, session
 
 TOLERANCE = 0.01
 _SENTENCE = "Ida Lund met two colleagues from Oslo at 10:30, and they talked about the weather. "
@@ -46,6 +46,7 @@ class HeadGraph(nn.Module):
 
 def write_onnx(method: TaggerMethod | DetectorMethod, folder: Path, *, version: str, int8: bool) -> None:
     """Each graph is traced on small inputs, and must then give torch's numbers on large ones."""
+    library()  # Before the exporter imports it.
     tagger, heads = (method.encoder, method.heads) if isinstance(method, DetectorMethod) else (method, {})
     codec, tokenizer, reader = tagger.codec, tagger.tokenizer, method.reader
     texts = [[_SENTENCE[:20], _SENTENCE[:31], _SENTENCE[:8]], [_SENTENCE * 40, "Yes", _SENTENCE * 2]]

@@ -1,5 +1,6 @@
 """The graphs in ONNX Runtime. Words, windows, tags, spans and overlaps go through the same code as with torch."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -40,10 +41,17 @@ def open_onnx(folder: Path, *, device: object, dtype: object) -> "OnnxTagger":
         raise ModelError(f"{folder} is damaged: {error}. Export the model again.") from error
 
 
-def session(path: Path) -> Any:
-    """Its threads do not spin while they wait, because the sessions of one model take turns."""
+def library() -> Any:
+    """ONNX Runtime reports on its use to its makers, unless it is told not to before it starts."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
+    return onnxruntime
+
+
+def session(path: Path) -> Any:
+    """Its threads do not spin while they wait, because the sessions of one model take turns."""
+    onnxruntime = library()
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
