@@ -39,6 +39,11 @@ class EntityComponent:
     def labels(self) -> tuple[str, ...]:
         return self.ner.labels
 
+    @property
+    def hide_labels(self) -> bool:
+        """`spacy.load` lists every component's labels before it has read the components' own files."""
+        return "ner" not in vars(self)
+
     def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]))
 

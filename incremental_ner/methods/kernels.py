@@ -36,7 +36,7 @@ class _FastProjections(TorchFunctionMode):
 
 def _gains(weight: Tensor) -> bool:
     plain = weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu") and not torch.is_grad_enabled()
-    return plain and is_amd_cpu(weight.device)
+    return plain and is_amd_cpu(weight.device) and not torch.compiler.is_exporting()
 
 
 def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from incremental_ner import Document, Entity, IncrementalNER, ModelError
+from incremental_ner import Document, Entity, IncrementalNER
+from incremental_ner.core import ModelError
 from tests.tiny import NAMES, QUICK, labelled, save_classifier, toy_documents, write_jsonl
 
 SHORT = [document.text for document in toy_documents(40, seed=5)]

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 import spacy
-from spacy.tokens import Span
+from spacy.tokens import Doc, Span
 
 from incremental_ner import Document, Entity, IncrementalNER
 from tests.tiny import NAMES, QUICK, toy_documents
@@ -41,13 +41,14 @@ def test_overlaps_go_into_spans(detector):
     assert len(doc.spans["sc"].attrs["scores"]) == 3
 
 
-def test_an_entity_inside_a_token_is_widened_with_a_warning_and_keeps_its_offsets(detector):
+def test_entities_inside_a_token_are_widened_with_a_warning_and_keep_their_offsets(detector):
+    nlp = pipeline(detector)
     with pytest.warns(UserWarning, match="widened"):
-        doc = pipeline(detector)("we saw Ida+Oslo")
+        doc = nlp(Doc(nlp.vocab, words=["we", "saw", "Ida and Oslo", "left"]))
     group = doc.spans["incremental_ner"]
-    assert [span.text for span in doc.ents] == ["Ida+Oslo"]
-    found = dict(zip((tuple(own[0]) for own in group.attrs["offsets"]), marked(group), strict=True))
-    assert (found[7, 10], found[11, 15]) == (("Ida+Oslo", "person"), ("Ida+Oslo", "city"))
+    assert [span.text for span in doc.ents] == ["Ida and Oslo"]
+    assert marked(group) == [("Ida and Oslo", "person"), ("Ida and Oslo", "city")]
+    assert group.attrs["offsets"] == [[[7, 10]], [[15, 19]]]
 
 
 @pytest.mark.parametrize(("overwrite", "label"), [(False, "theirs"), (True, "person")])
