@@ -7,7 +7,7 @@ from unittest.mock import patch
 
 import pytest
 import torch
-from transformers import BartConfig, T5Config
+from transformers import BartConfig, BertConfig, T5Config
 
 from benchmarks import finer_types, first_day, ordinary_text
 from benchmarks.added_types import __main__ as added_types
@@ -16,8 +16,11 @@ from benchmarks.real_files import breakdown
 from benchmarks.speed import (
     calibration,
     data_size,
+    deployed,
     detector,
+    host,
     inputs,
+    methods,
     prediction,
     scale,
     steps,
@@ -108,6 +111,19 @@ def test_prediction_runs_on_models_built_from_configs(name, table, monkeypatch):
     monkeypatch.setattr(inputs, "base_config", configs.get)
     rows = table(prediction, "--untrained", name, "--sentences", 8, "--alone", 2)
     assert rows["Encoder alone, float32"][3] == rows["`generate`"][1] == "1.00"
+
+
+@pytest.mark.parametrize("name", ["detector", "tagger"])
+def test_the_other_two_methods_are_timed_without_a_download(name, table, monkeypatch):
+    sizes = {"hidden_size": 24, "num_hidden_layers": 1, "intermediate_size": 8, "vocab_size": 600, "pad_token_id": 1}
+    monkeypatch.setattr(methods, "base_config", lambda _: BertConfig(**sizes))
+    rows = table(methods, "--methods", name, "--sentences", 8, "--updates", 2)
+    assert rows["Encoder alone"][1] == "1.00" and "Ours" in rows
+
+
+def test_a_checkout_finds_what_it_finds_itself(table):
+    flags = ["--against", host.HERE, "--methods", "prefix", "--sentences", 8, "--updates", 1]
+    assert table(host, *flags)["prefix"][-1] == "0"
 
 
 def test_prediction_counts_no_difference_on_a_saved_model(saved, table):
@@ -235,6 +251,12 @@ def test_the_taggers_contenders_find_the_same_entities(corpora, table):
     scores = table(tagger, *flags, "--scores")
     assert scores["Ours"] == scores["Its own word-level predictions"] == scores["The stock pipeline"] == ["100.00"]
     assert table(tagger, *flags)["Ours"][-1] == "100.00"
+
+
+def test_the_exports_and_the_server_find_what_torch_finds(corpora, table):
+    flags = ["--model", corpora / "theirs", "--stock", corpora / "theirs", "--data_dir", corpora / "conll2003"]
+    assert table(deployed, "onnx", *flags, "--sentences", 8)["ONNX"][:2] == ["100.00", "0"]
+    assert next(iter(table(deployed, "server", *flags, "--sentences", 40).values()))[2] == "0"
 
 
 def test_the_detectors_steps_are_all_learned_before_they_are_timed(corpora, table):

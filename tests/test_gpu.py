@@ -15,7 +15,8 @@ def test_steps_learned_on_a_gpu_predict_the_same_on_a_cpu(kind, dtype, tmp_path)
     idle = torch.cuda.memory_allocated()
     for label in ("person", "city"):
         switches = {"distillation": True, "self_entropy": True, "confidence_filtering": True}
-        ner.learn(labelled(label, 80), dev=labelled(label, 8, seed=1), learning_rate=3e-3, **switches)
+        settings = {"learning_rate": 3e-3, **({} if name == "detector" else switches)}
+        ner.learn(labelled(label, 80), dev=labelled(label, 8, seed=1), **settings)
     assert torch.cuda.max_memory_allocated() > idle
     ner.save_pretrained(tmp_path)
     texts = [document.text for document in toy_documents(12, seed=5)]

@@ -61,7 +61,8 @@ def compare(method: Any, documents: Sequence[Document], *, fixed: bool, rounds: 
 
     unsorted, by_length = partial(in_file_order, stock, texts), lambda n: predict_texts(stock, texts, batch_size=n)
     best = partial(best_batch_size, most=len(texts), device=device)
-    sizes = {BASELINE: best(unsorted, first=16), SORTED: best(by_length, first=32)}
+    first = 16 if device.type == "cpu" else 256
+    sizes = {BASELINE: best(unsorted, first=first), SORTED: best(by_length, first=2 * first)}
     jobs: dict[str, Callable[[], Any]] = {
         BASELINE: partial(unsorted, sizes[BASELINE]),
         SORTED: partial(by_length, sizes[SORTED]),
