@@ -27,6 +27,7 @@ def label_studio(folder):
         port = free.getsockname()[1]
     settings = {
         **dict.fromkeys(["COLLECT_ANALYTICS", "LATEST_VERSION_CHECK"], "false"),
+        **dict.fromkeys(["ML_BLOCK_LOCAL_IP", "SSRF_PROTECTION_ENABLED"], "false"),  # For the backend and its webhook.
         **dict.fromkeys(["SENTRY_DSN", "FRONTEND_SENTRY_DSN", "PYTHONPATH"], ""),
         "XDG_CONFIG_HOME": str(folder),
         "LABEL_STUDIO_BASE_DATA_DIR": str(folder),
