@@ -71,8 +71,8 @@ def write_step(pending: Path, history: History, method: Method, training: dict[s
 
 
 def readable(folder: Path) -> None:
-    """safetensors lets only the owner read its files. The folder follows the umask."""
-    for file in folder.glob("*.safetensors"):
+    """safetensors and onnx let only the owner read their weights. The folder follows the umask."""
+    for file in [*folder.glob("*.safetensors"), *folder.glob("*.onnx.data")]:
         file.chmod(folder.stat().st_mode & 0o666)
 
 

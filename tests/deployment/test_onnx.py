@@ -70,6 +70,7 @@ def test_int8_is_smaller_and_finds_the_same_in_easy_text(detector, onnx, run, tm
     small, exact = map(IncrementalNER.from_pretrained, (tmp_path / "small", onnx))
     assert sizes[0] < sizes[1] and small.version == f"{exact.version}-int8"
     assert small.evaluate(toy_documents(40, seed=5)).micro_f1 == exact.evaluate(toy_documents(40, seed=5)).micro_f1
+    assert len({path.stat().st_mode for path in (tmp_path / "small").iterdir()}) == 1
     assert not any(str(Path(sys.prefix)).encode() in path.read_bytes() for path in (tmp_path / "small").iterdir())
 
 

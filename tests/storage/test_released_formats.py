@@ -39,3 +39,11 @@ def test_a_saved_model_predicts_as_it_did_and_learns_on(format, name, tmp_path):
     assert ner.labels == (*labels, "pronoun")
     assert [step["id"] for step in rollback(folder, 2)["steps"]] == ids
     check(2)
+
+
+def test_an_export_to_onnx_predicts_as_its_model_did():
+    expected = json.loads((FIXTURES / "format-3/predictions.json").read_text())
+    found = [
+        entity.to_dict() for entity in IncrementalNER.from_pretrained(FIXTURES / "onnx-1").predict(expected["text"])
+    ]
+    assert found == [{**e, "score": pytest.approx(e["score"], abs=1e-3)} for e in expected["detector"][1]]
