@@ -111,7 +111,7 @@ async def under_load(port: int, texts: Sequence[str], clients: int) -> tuple[lis
 def server(flags: Namespace, test: Sequence[Document], _: Path) -> None:
     ner, texts = IncrementalNER.from_pretrained(flags.model), [d.text for d in in_blocks(test, flags.sentences)]
     with served(flags.model) as port:
-        jobs = {
+        jobs: dict[str, Any] = {
             "direct": partial(predicted, ner, texts),
             "served": lambda: asyncio.run(under_load(port, texts, flags.clients)),
         }

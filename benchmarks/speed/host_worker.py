@@ -13,7 +13,8 @@ from incremental_ner.methods import kernels
 
 class Worker:
     def train(self, backbone: str, data: str, updates: int, model: str) -> None:
-        ner, quick = IncrementalNER.from_backbone(backbone), {"learning_rate": 5e-3, "disable_tqdm": True}
+        ner = IncrementalNER.from_backbone(backbone)
+        quick: dict[str, Any] = {"learning_rate": 5e-3, "disable_tqdm": True}
         ner.learn(read_documents(data), epochs=1, max_steps=updates, calibration=0, save_to=model, **quick)
 
     def load(self, model: str, device: str, data: str) -> list[Any]:

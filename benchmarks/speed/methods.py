@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
+from typing import Any
 
 from incremental_ner import Document, IncrementalNER
 from incremental_ner.experiment.protocols.corpus import Corpus
@@ -26,7 +27,7 @@ def compare_with_encoder(name: str, corpus: Corpus, documents: Sequence[Document
         write_backbone(base_config(name), [document.text for document in corpus.train], Path(folder))
         ner = IncrementalNER.from_backbone(folder, method=name, device=flags.device)
         ner.learn(corpus.train[:TRAINED], max_steps=flags.updates, negatives=False, disable_tqdm=True)
-        tagger = getattr(ner._method, "encoder", ner._method)
+        tagger: Any = getattr(ner._method, "encoder", ner._method)
         bare = SimpleNamespace(tokenizer=tagger.tokenizer, model=tagger.model, device=flags.device)
         jobs = {"Ours": lambda: sum(map(len, ner.predict_many(texts))), "Encoder alone": bare_encoder(bare, texts)}
         interleave(jobs, rounds=1, device=flags.device)  # A device's first calls are slow.
