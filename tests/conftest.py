@@ -128,6 +128,20 @@ def model(learned, tmp_path):
     return shutil.copytree(learned[1], tmp_path / "model")
 
 
+@pytest.fixture(scope="session")
+def _with_drugs(classifier, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("detector") / "model"
+    ner = incremental_ner.IncrementalNER.from_backbone(classifier, device="cpu", dtype="float32")
+    ner.learn(tiny.labelled("drug", 60), max_steps=40, disable_tqdm=True, save_to=folder)
+    return folder
+
+
+@pytest.fixture
+def drugs(_with_drugs, tmp_path):
+    """The folder of a detector that has the checkpoint's person and city, and drug as step 2."""
+    return shutil.copytree(_with_drugs, tmp_path / "drugs")
+
+
 @pytest.fixture
 def run(capsys):
     """Runs a command in this process, and gives its exit code, standard output and standard error."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from fastapi import HTTPException, Request
 
-from .server import TOKEN
+from . import TOKEN
 
 MAX_BODY_BYTES = 1_000_000
 

@@ -11,9 +11,9 @@ from incremental_ner.core import SettingsError
 from incremental_ner.core.extras import require
 from incremental_ner.core.settings import ByType, check_min_score
 
+from . import TOKEN
 from .following import Following
 
-TOKEN = "INCREMENTAL_NER_TOKEN"
 logger = logging.getLogger(__name__)
 
 

@@ -18,11 +18,11 @@ def test_the_plain_install_asks_for_no_extras_library():
 
 
 @pytest.mark.parametrize("extra", ["onnx", "serve"])
-def test_a_missing_extra_gets_the_command_that_installs_it(extra, detector, onnx, run, tmp_path, monkeypatch):
+def test_a_missing_extra_gets_the_command_that_installs_it(extra, drugs, onnx, run, tmp_path, monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
     commands = {
-        "onnx": [["export", detector, tmp_path / "out", "--to", "onnx"], ["predict", onnx, "--text", "Ida"]],
-        "serve": [["serve", detector]],
+        "onnx": [["export", drugs, tmp_path / "out", "--to", "onnx"], ["predict", onnx, "--text", "Ida"]],
+        "serve": [["serve", drugs]],
     }
     for words in commands[extra]:
         code, _, err = run(*words)

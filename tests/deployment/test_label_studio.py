@@ -62,12 +62,12 @@ def signed_in(address):
         yield page
 
 
-def test_tasks_open_marked_and_what_is_submitted_is_learned(detector, run, tmp_path):
+def test_tasks_open_marked_and_what_is_submitted_is_learned(drugs, run, tmp_path):
     (tmp_path / "texts.txt").write_text("\n".join(document.text for document in toy_documents(40, seed=9)))
     tasks = tmp_path / "tasks.json"
     flags = ["--label", "drug", "--count", 3, "--to", "label-studio", "--output", tasks]
-    assert run("suggest", detector, tmp_path / "texts.txt", *flags)[0] == 0
-    with serving(detector, tmp_path / "log") as backend, label_studio(tmp_path) as address, signed_in(address) as page:
+    assert run("suggest", drugs, tmp_path / "texts.txt", *flags)[0] == 0
+    with serving(drugs, tmp_path / "log") as backend, label_studio(tmp_path) as address, signed_in(address) as page:
 
         def call(path, method="post", **request):
             answer = getattr(page.request, method)(f"/api/{path}", **request)
@@ -98,5 +98,5 @@ def test_tasks_open_marked_and_what_is_submitted_is_learned(detector, run, tmp_p
 
     documents = read_documents(tmp_path / "export.json")
     assert len(documents) == 4 and all("drug" in {e.label for e in document.entities} for document in documents)
-    assert run("learn", detector, tmp_path / "export.json", "--labels", "drug")[0] == 0
-    assert len(read_history(detector)["steps"]) == 3
+    assert run("learn", drugs, tmp_path / "export.json", "--labels", "drug")[0] == 0
+    assert len(read_history(drugs)["steps"]) == 3

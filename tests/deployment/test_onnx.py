@@ -25,8 +25,8 @@ def exported(ner, folder, **settings):
     return IncrementalNER.from_pretrained(folder)
 
 
-def test_a_detector_gives_the_same_entities_and_suggestions(detector, onnx):
-    ours, theirs = map(IncrementalNER.from_pretrained, (onnx, detector))
+def test_a_detector_gives_the_same_entities_and_suggestions(drugs, onnx):
+    ours, theirs = map(IncrementalNER.from_pretrained, (onnx, drugs))
     assert (ours.labels, ours.version) == (("person", "city", "drug"), theirs.version)
     assert [(e.text, e.label) for e in ours.predict("Ida took aspirin")] == [("Ida", "person"), ("aspirin", "drug")]
     assert_same(ours, theirs)
@@ -35,8 +35,8 @@ def test_a_detector_gives_the_same_entities_and_suggestions(detector, onnx):
     assert picked == expected and len(picked) == 5
 
 
-def test_nested_corrected_finer_and_renamed_types_survive(detector, tmp_path):
-    ner = IncrementalNER.from_pretrained(detector, dtype="float32")
+def test_nested_corrected_finer_and_renamed_types_survive(drugs, tmp_path):
+    ner = IncrementalNER.from_pretrained(drugs, dtype="float32")
     pairs = [f"{one} and {other}" for one in NAMES["person"] for other in NAMES["person"]]
     nested = [Document(f"{p} left", [Entity(0, len(p), "pair"), Entity(0, p.index(" "), "lead")]) for p in pairs]
     ner.learn(nested, max_steps=30, **QUICK)
@@ -64,8 +64,8 @@ def test_other_families_give_the_same_entities(family, tmp_path):
     assert_same(exported(ner, tmp_path / "out"), ner)
 
 
-def test_int8_is_smaller_and_finds_the_same_in_easy_text(detector, onnx, run, tmp_path):
-    assert run("export", detector, tmp_path / "small", "--to", "onnx", "--int8")[0] == 0
+def test_int8_is_smaller_and_finds_the_same_in_easy_text(drugs, onnx, run, tmp_path):
+    assert run("export", drugs, tmp_path / "small", "--to", "onnx", "--int8")[0] == 0
     sizes = [sum(p.stat().st_size for p in f.glob("encoder.*")) for f in (tmp_path / "small", onnx)]
     small, exact = map(IncrementalNER.from_pretrained, (tmp_path / "small", onnx))
     assert sizes[0] < sizes[1] and small.version == f"{exact.version}-int8"

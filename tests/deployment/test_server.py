@@ -58,10 +58,10 @@ class Held:
         return [[] for _ in texts]
 
 
-def test_steps_come_and_go_under_load_and_no_text_is_logged(detector, tmp_path, monkeypatch):
+def test_steps_come_and_go_under_load_and_no_text_is_logged(drugs, tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
     done, log = threading.Event(), tmp_path / "log"
-    with serving(detector, log) as address, ThreadPoolExecutor(4) as pool:
+    with serving(drugs, log) as address, ThreadPoolExecutor(4) as pool:
 
         def labels():
             return [row["entity_group"] for row in httpx.post(address, json={"inputs": TEXT}).raise_for_status().json()]
@@ -72,9 +72,9 @@ def test_steps_come_and_go_under_load_and_no_text_is_logged(detector, tmp_path, 
         assert places(InferenceClient(address).token_classification(TEXT)) == FOUND
         clients = [pool.submit(ask) for _ in range(4)]
         try:
-            IncrementalNER.from_pretrained(detector).rename("drug", "DRUG", save_to=detector)
+            IncrementalNER.from_pretrained(drugs).rename("drug", "DRUG", save_to=drugs)
             until(lambda: labels() == ["person", "DRUG"])
-            rollback(detector, 1)
+            rollback(drugs, 1)
             until(lambda: labels() == ["person"])
         finally:
             done.set()
@@ -86,14 +86,14 @@ def test_steps_come_and_go_under_load_and_no_text_is_logged(detector, tmp_path, 
     assert log.read_text().count("Now serving") == 2 and "aspirin" not in log.read_text()
 
 
-def test_the_old_model_serves_while_the_new_one_does_not_open(detector, caplog):
-    current = Following(detector, {})
-    IncrementalNER.from_pretrained(detector).rename("drug", "DRUG", save_to=detector)
-    (detector / "step-3/detector.json").write_text("{")
+def test_the_old_model_serves_while_the_new_one_does_not_open(drugs, caplog):
+    current = Following(drugs, {})
+    IncrementalNER.from_pretrained(drugs).rename("drug", "DRUG", save_to=drugs)
+    (drugs / "step-3/detector.json").write_text("{")
     for _ in range(2):
         current.refresh()
     assert current.ner.labels == ("person", "city", "drug") and caplog.text.count("Still serving") == 1
-    rollback(detector, 1)
+    rollback(drugs, 1)
     current.refresh()
     assert current.ner.labels == ("person", "city")
 

@@ -20,29 +20,29 @@ def marked(spans):
     return [(span.text, span.label_) for span in spans]
 
 
-def test_pipe_predicts_a_batch_at_a_time(detector, monkeypatch):
+def test_pipe_predicts_a_batch_at_a_time(drugs, monkeypatch):
     documents, sizes, predict = [*toy_documents(24, seed=5), Document("")], [], IncrementalNER.predict_many
-    expected = list(IncrementalNER.from_pretrained(detector).predict_many(d.text for d in documents))
+    expected = list(IncrementalNER.from_pretrained(drugs).predict_many(d.text for d in documents))
     monkeypatch.setattr(IncrementalNER, "predict_many", lambda s, t, **k: sizes.append(len(t)) or predict(s, t, **k))
-    docs = list(pipeline(detector).pipe((d.text for d in documents), batch_size=10))
+    docs = list(pipeline(drugs).pipe((d.text for d in documents), batch_size=10))
     assert sizes == [10, 10, 5] and any(expected)
     assert [marked(doc.ents) for doc in docs] == [[(e.text, e.label) for e in own] for own in expected]
 
 
-def test_overlaps_go_into_spans(detector):
+def test_overlaps_go_into_spans(drugs):
     ner, pairs = (
-        IncrementalNER.from_pretrained(detector),
+        IncrementalNER.from_pretrained(drugs),
         [f"{a} and {b}" for a in NAMES["person"] for b in NAMES["city"]],
     )
-    ner.learn([Document(f"{pair} left", [Entity(0, len(pair), "pair")]) for pair in pairs], save_to=detector, **QUICK)
-    doc = pipeline(detector, spans_key="sc")("Ida and Oslo left")
+    ner.learn([Document(f"{pair} left", [Entity(0, len(pair), "pair")]) for pair in pairs], save_to=drugs, **QUICK)
+    doc = pipeline(drugs, spans_key="sc")("Ida and Oslo left")
     assert sorted(marked(doc.spans["sc"])) == [("Ida", "person"), ("Ida and Oslo", "pair"), ("Oslo", "city")]
     assert marked(doc.ents) == [(e.text, e.label) for e in ner.predict(doc.text)]
     assert len(doc.spans["sc"].attrs["scores"]) == 3
 
 
-def test_entities_inside_a_token_are_widened_with_a_warning_and_keep_their_offsets(detector):
-    nlp = pipeline(detector)
+def test_entities_inside_a_token_are_widened_with_a_warning_and_keep_their_offsets(drugs):
+    nlp = pipeline(drugs)
     with pytest.warns(UserWarning, match="widened"):
         doc = nlp(Doc(nlp.vocab, words=["we", "saw", "Ida and Oslo", "left"]))
     group = doc.spans["incremental_ner"]
@@ -52,14 +52,14 @@ def test_entities_inside_a_token_are_widened_with_a_warning_and_keep_their_offse
 
 
 @pytest.mark.parametrize(("overwrite", "label"), [(False, "theirs"), (True, "person")])
-def test_an_earlier_components_entities_stand_unless_they_are_overwritten(detector, overwrite, label):
-    nlp = pipeline(detector, overwrite=overwrite)
+def test_an_earlier_components_entities_stand_unless_they_are_overwritten(drugs, overwrite, label):
+    nlp = pipeline(drugs, overwrite=overwrite)
     doc = nlp.make_doc("Ida took aspirin")
     doc.ents = [Span(doc, 0, 1, "theirs"), Span(doc, 1, 2, "verb")]
     assert marked(nlp(doc).ents) == [("Ida", label), ("took", "verb"), ("aspirin", "drug")]
 
 
-@pytest.mark.parametrize("form", ["detector", "onnx"])
+@pytest.mark.parametrize("form", ["drugs", "onnx"])
 def test_a_saved_pipeline_opens_alone_in_a_process_that_never_imports_this_package(form, request, tmp_path):
     model = request.getfixturevalue(form)
     nlp = pipeline(model, min_score={"person": 1.0})
