@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, NamedTuple
 
 from incremental_ner.core import Document, Entity
@@ -15,13 +16,17 @@ FALSE_FIND, MISS, WRONG_EDGES, WRONG_TYPE = KINDS = ("false find", "miss", "wron
 
 @dataclass(frozen=True)
 class Mistake:
-    """The entities' offsets count in the document. `context` is the part of its text that begins at `offset`."""
+    """The entities' offsets count in the document. `context` is the part of its text that begins at `offset`.
+
+    again: an earlier mistake has the same marked entity, which was found in several parts.
+    """
 
     document: str
     gold: Entity | None
     found: Entity | None
     context: str
     offset: int
+    again: bool = False
 
     @property
     def kind(self) -> str:
@@ -40,29 +45,33 @@ class Mistake:
 def mistakes_in(
     documents: Sequence[Document], predictions: Predictions, labels: Sequence[str], parents: Mapping[str, str]
 ) -> Iterator[Mistake]:
-    """Every entity that `score_documents` counts against the model is in exactly one."""
+    """Every entity that `score_documents` counts against the model is in one, or in one for each that it overlaps."""
     every = zip(documents, annotated_for(documents), predictions, strict=True)
     for number, (document, annotated, own) in enumerate(every):
         gold, found = comparable_entities(document, annotated, own, parents)
         right = {entity.key for entity in gold} & {entity.key for entity in found}
         wrong = ({e.key: e for e in side if e.key not in right and e.label in labels} for side in (gold, found))
         pairs = [(pair, [e for e in pair if e]) for pair in _paired(*(list(side.values()) for side in wrong))]
+        seen = set[Entity | None]()
         for pair, both in sorted(pairs, key=lambda each: each[1][0].start):
             start, end = excerpt(document.text, min(e.start for e in both), max(e.end for e in both))
-            yield Mistake(document.id or str(number), *pair, document.text[start:end], start)
+            yield Mistake(document.id or str(number), *pair, document.text[start:end], start, pair[0] in seen)
+            seen.update(filter(None, pair[:1]))
 
 
 def _paired(gold: Sequence[Entity], found: Sequence[Entity]) -> Iterator[tuple[Entity | None, Entity | None]]:
-    """Those with the same edges first, then those of one type, then those that overlap most."""
+    """Those with the same edges first, then those of one type, then those that overlap most. Then any left over."""
     covering: dict[int, list[Entity]] = {}
     for entity in gold:
         for offset in range(entity.start, entity.end):
             covering.setdefault(offset, []).append(entity)
     shared = Counter((g, f) for f in found for at in range(f.start, f.end) for g in covering.get(at, ()))
     free_gold, free_found = dict.fromkeys(gold), dict.fromkeys(found)
-    for g, f in sorted(shared, key=lambda p: (p[0].pieces != p[1].pieces, p[0].label != p[1].label, -shared[p])):
-        if g in free_gold and f in free_found:
-            del free_gold[g], free_found[f]
+    ranked = sorted(shared, key=lambda p: (p[0].pieces != p[1].pieces, p[0].label != p[1].label, -shared[p]))
+    for enough, (g, f) in product((all, any), ranked):
+        if enough([g in free_gold, f in free_found]):
+            free_gold.pop(g, None)
+            free_found.pop(f, None)
             yield g, f
     yield from ((entity, None) for entity in free_gold)
     yield from ((None, entity) for entity in free_found)
@@ -77,7 +86,7 @@ class Confusions(NamedTuple):
 
 def confusions(mistakes: Sequence[Mistake], scores: Scores) -> Confusions:
     counts = Counter[tuple[str | None, object]]({(label, label): c.correct for label, c in scores.per_label.items()})
-    for mistake in mistakes:
+    for mistake in (mistake for mistake in mistakes if not mistake.again):
         gold, found = (entity.label if entity else None for entity in (mistake.gold, mistake.found))
         counts[gold, ... if gold == found else found] += 1
     labels = list(scores.per_label)

@@ -33,11 +33,20 @@ def test_each_kind_is_named_and_counted():
 
 
 @given(ENTITIES, ENTITIES)
-def test_every_entity_that_costs_a_score_is_listed_once(gold, found):
+def test_every_entity_that_costs_a_score_is_listed(gold, found):
     mistakes = list(mistakes_in([Document(TEXT, gold, annotated_labels=["A", "B"])], [found], ["A", "B"], {}))
     marked, predicted = {entity.key for entity in gold}, {entity.key for entity in found}
-    assert sorted(mistake.gold.key for mistake in mistakes if mistake.gold) == sorted(marked - predicted)
-    assert sorted(mistake.found.key for mistake in mistakes if mistake.found) == sorted(predicted - marked)
+    assert sorted(m.gold.key for m in mistakes if m.gold and not m.again) == sorted(marked - predicted)
+    assert {mistake.found.key for mistake in mistakes if mistake.found} == predicted - marked
+
+
+def test_an_entity_that_is_split_or_joined_has_wrong_edges_in_every_part():
+    whole, parts = [Entity(0, 8, "A")], [Entity(0, 2, "A"), Entity(3, 5, "A"), Entity(6, 8, "A")]
+    for gold, found in ((whole, parts), (parts, whole)):
+        compared = [Document(TEXT, gold)], [found], ["A"], {}
+        assert [mistake.kind for mistake in mistakes_in(*compared)] == ["wrong edges"] * 3
+        table = confusions(list(mistakes_in(*compared)), score_documents(*compared))
+        assert table.rows == [("A", [0, 0, len(gold)]), ("(nothing)", [0, 0, 0])]
 
 
 def test_the_command_lists_them_as_lines_or_as_a_page_in_which_text_stays_text(classifier, run, tmp_path):
