@@ -61,18 +61,24 @@ OLD = EntityType((("checkpoint", 0),))
 @pytest.mark.parametrize(
     ("new", "place", "old_score", "stands"),
     [
-        ({}, (2, 9), 0.6, ["old"]),
+        ({}, (2, 9), 0.8, ["old"]),
+        ({}, (2, 9), 0.6, ["new"]),
         ({"takes": {OLD.id: 0.9}}, (2, 9), 0.9, ["new"]),
         ({"takes": {OLD.id: 0.9}}, (2, 6), 0.9, ["new"]),
         ({"takes": {OLD.id: 0.9}}, (2, 9), 0.95, ["old"]),
         ({"takes": {OLD.id: 0.9}}, (4, 9), 0.6, ["old"]),
-        ({"takes": {"checkpoint:1": 0.9}}, (2, 9), 0.6, ["old"]),
+        ({"takes": {"checkpoint:1": 0.9}}, (2, 9), 0.8, ["old"]),
         ({"nested": True}, (2, 9), 0.6, ["old", "new"]),
         ({"nested": True}, (4, 9), 0.6, ["old"]),
         ({}, (6, 9), 0.6, ["old", "new"]),
     ],
 )
-def test_an_old_entity_gives_way_only_to_one_in_its_place_and_only_as_the_data_showed(new, place, old_score, stands):
+def test_an_old_entity_gives_way_only_to_one_in_its_place_if_it_is_doubtful_or_overruled(new, place, old_score, stands):
     overlaps = Overlaps({"old": OLD, "new": EntityType((("part", 0),), **new)})
     entities = [Entity(2, 6, "old", score=old_score), Entity(*place, "new", score=1.0)]
     assert [entity.label for entity in overlaps.flat(entities)] == stands
+
+
+def test_a_doubtful_entity_stands_against_one_that_is_not_sure():
+    overlaps = Overlaps({"old": OLD, "new": EntityType((("part", 0),))})
+    assert overlaps.flat([old := Entity(2, 6, "old", score=0.5), Entity(2, 6, "new", score=0.98)]) == [old]

@@ -9,6 +9,9 @@ from incremental_ner.text.spans import drop_clashes
 
 from .catalogue import CHECKPOINT, Catalogue, parents_in
 
+DOUBTFUL, SURE = 0.8, 0.99
+"""Scores. A checkpoint often has a weak guess at a word that it does not know, such as the name of a drug."""
+
 
 class Overlaps:
     def __init__(self, types: Catalogue) -> None:
@@ -38,7 +41,7 @@ class Overlaps:
         for entity in sorted(coarse, key=lambda e: (self._age[e.label], -(e.score or 0.0))):
             near = {other for offset in range(entity.start, entity.end) for other in covering.get(offset, ())}
             rivals = [other for other in near if self._clash(entity, other)]
-            if all(self._takes(entity, rival) and not self._takes(rival, entity) for rival in rivals):
+            if all(self._gives_way(rival, entity) for rival in rivals):
                 for offset in range(entity.start, entity.end):
                     covering[offset] = covering.get(offset, set()).difference(rivals) | {entity}
         finer = sorted((e for e in entities if e.label in self._parents), key=lambda e: e.score or 0.0)
@@ -49,10 +52,17 @@ class Overlaps:
         nested = self._roots[one.label].nested or self._roots[other.label].nested
         return not (nested and Span(one.start, one.end, "").nests_with(Span(other.start, other.end, "")))
 
+    def _gives_way(self, old: Entity, new: Entity) -> bool:
+        outweighed = (old.score or 0.0) < DOUBTFUL and (new.score or 0.0) > SURE and _covers(new, old)
+        return outweighed or (self._takes(new, old) and not self._takes(old, new))
+
     def _takes(self, new: Entity, old: Entity) -> bool:
         takes = {**self._roots[new.label].takes, **self._types[new.label].takes}
-        in_its_place = new.start <= old.start and old.end <= new.end
-        return in_its_place and (old.score or 0.0) <= takes.get(self._roots[old.label].id, -1.0)
+        return _covers(new, old) and (old.score or 0.0) <= takes.get(self._roots[old.label].id, -1.0)
+
+
+def _covers(new: Entity, old: Entity) -> bool:
+    return new.start <= old.start and old.end <= new.end
 
 
 def _refined(entity: Entity, finer: Mapping[tuple[int, int, str], Entity]) -> Entity:
