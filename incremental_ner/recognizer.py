@@ -92,7 +92,7 @@ class IncrementalNER:
         """
         if is_onnx(folder):
             if step is not None or backbone is not None:
-                raise only_predicts(folder)
+                raise ModelError(f"{folder} is an export to ONNX, which is one whole step. Give no step or backbone.")
             return cls(open_onnx(Path(folder).absolute(), device=device, dtype=dtype))
         from .learning.model import SteppedModel
 

@@ -51,7 +51,8 @@ def _go_through(questions: list[tuple[Document, Entity]], answers: Answers) -> N
         if number < len(questions):
             _ask(*questions[number], place=f"{number + 1:,} of {len(questions):,}")
         elif answered:
-            show("\nThat was the last.   u: undo   q or Enter: finish")
+            show("")
+            show("That was the last.   u: undo   q or Enter: finish")
         else:
             return
         key = next((key for key in keys if key in ("uq\r" if number == len(questions) else "ynsuq")), "q")

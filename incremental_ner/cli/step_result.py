@@ -1,6 +1,6 @@
 """A learned step, as a person reads it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from incremental_ner.evaluation.evidence import MIN_EVIDENCE, SOURCES, TOO_FEW, scored_on, told
@@ -13,9 +13,8 @@ def show_step(result: Mapping[str, Any], *, json: bool) -> None:
         show_json(result)
         return
     show(f"Step {result['step']} ({result['id']}) learned {', '.join(result['labels'])}.")
-    if (corrections := result["corrections"]) is not None:
-        right, made = corrections["right"], corrections["made"]
-        show(f"{right:,} of {made:,} corrections now come out right." if made else "The data corrects nothing.")
+    if result["corrections"] is not None:
+        _show_corrections(**result["corrections"], failed=result["failed"])
     _show_scores(result)
     if result["finds"]:
         _show_finds(result["finds"], result["found"])
@@ -28,9 +27,23 @@ def show_step(result: Mapping[str, Any], *, json: bool) -> None:
                 show_entities(example["text"], example[moment], [*check["old"], *check["firings"]])
 
 
+def _show_corrections(*, made: int, right: int, failed: Sequence[Mapping[str, Any]]) -> None:
+    if not made:
+        show("The data corrects nothing: the model agreed with it already.")
+        return
+    show(f"{right:,} of {made:,} corrections now come out right. The model agreed with the rest of the data already.")
+    for failure in failed:
+        labels = list(dict.fromkeys(entity["label"] for entity in (*failure["marked"], *failure["entities"])))
+        for side, entities in (("Marked:", failure["marked"]), ("Found:", failure["entities"])):
+            print(f"{side:8}", end="", flush=True)
+            show_entities(failure["text"], entities, labels)
+        if failure["marked"] and len(labels) > 1:
+            show(f"Another type stands in its place. To correct that too, give --labels {','.join(labels)}.")
+
+
 def _show_scores(result: Mapping[str, Any]) -> None:
     if (scores := result["scores"]) is None:
-        show(f"No score: every example was learned, as a tenth would be {TOO_FEW}. --dev gives one.")
+        show("No score: the data is too small to hold any out. For a score, give --dev.")
         return
     show(f"Scores on {scored_on(result)}:")
     show_scores(scores)

@@ -48,7 +48,7 @@ def check_seed(seed: int) -> None:
 
 
 def check_min_score(min_score: ByType, labels: Collection[str] | None = None) -> None:
-    _check_by_type("min_score", min_score, labels, "runs from 0 to 1")
+    _check_by_type("min_score", min_score, labels, "must be a number from 0 to 1")
 
 
 def check_max_forgetting(max_forgetting: ByType | None, labels: Collection[str] | None = None) -> None:

@@ -10,7 +10,7 @@ from incremental_ner.evaluation.scoring import score_documents
 from incremental_ner.inference import Finds
 from incremental_ner.methods.capabilities import parents_of
 
-from .corrections import corrections
+from .corrections import Correction, corrections
 from .plan import Plan
 
 SHOWN_FINDS = 5
@@ -42,9 +42,21 @@ def _shown(text: str, entity: Entity) -> dict[str, Any]:
     return {"text": text[start:end], "entities": [entity.shifted(-start).to_dict()]}
 
 
-def corrections_of(plan: Plan, before: Finds, after: Finds) -> dict[str, int] | None:
+def corrections_of(plan: Plan, before: Finds, after: Finds) -> tuple[dict[str, int] | None, list[dict[str, Any]]]:
+    """How many hold, which has no text; and the first that do not, with what the model now finds in their place."""
     if not (known := plan.known_labels):
-        return None
-    made: Sequence[Any] = list(corrections(plan.train, before.among(plan.train), known))
-    found = after.among([correction.document for correction in made])
-    return {"made": len(made), "right": sum(c.holds_in(own) for c, own in zip(made, found, strict=True))}
+        return None, []
+    made = list(corrections(plan.train, before.among(plan.train), known))
+    every = zip(made, after.among([correction.document for correction in made]), strict=True)
+    failed = [(correction, found) for correction, found in every if not correction.holds_in(found)]
+    return {"made": len(made), "right": len(made) - len(failed)}, [_failure(*pair) for pair in failed[:SHOWN_FINDS]]
+
+
+def _failure(correction: Correction, found: Sequence[Entity]) -> dict[str, Any]:
+    entity, document = correction.entity, correction.document
+    there = [other for other in found if other.start < entity.end and entity.start < other.end]
+    edges = [edge for each in (entity, *there) for edge in (each.start, each.end)]
+    start, end = excerpt(document.text, min(edges), max(edges), context=40)
+    marked = [each for each in document.entities if each.key == entity.key]
+    sides = {"marked": marked, "entities": there}
+    return {"text": document.text[start:end], **{k: [e.shifted(-start).to_dict() for e in v] for k, v in sides.items()}}

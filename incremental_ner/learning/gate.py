@@ -44,23 +44,21 @@ class Check:
             logger.warning("The gate will refuse this step: %s. Give %s.", unseen, _MORE_TEXT)
 
     def after(self, method: Method) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The step's figures, which hold no text; and its `examples` of changes and what it `found`, which do."""
+        """The step's figures, which hold no text; and its `examples` of changes, what it `found` and what `failed`."""
         plan, after = self.plan, Finds(method)
         if self._old:
             self._read_together([*plan.checked, *self._dev], after)
         if not (plan.held_out or isinstance(method, Fitting)):
             self._warn_of_unlearned_types(after)
         finds, found = finds_of(plan, after)
-        facts = {
-            "scores": scores_of(plan, after),
-            "finds": finds,
-            "corrections": corrections_of(plan, self.before, after),
-        }
+        corrections, failed = corrections_of(plan, self.before, after)
+        facts = {"scores": scores_of(plan, after), "finds": finds, "corrections": corrections}
+        texts = {"examples": [], "found": found, "failed": failed}
         if not self._old:
-            return {**facts, "retention": {}, "check": None}, {"examples": [], "found": found}
+            return {**facts, "retention": {}, "check": None}, texts
         check, examples = self._old_types(after)
         kept = {label: own["agreement"] for label, own in check["old"].items()}
-        return {**facts, "retention": kept, "check": check}, {"examples": examples, "found": found}
+        return {**facts, "retention": kept, "check": check}, {**texts, "examples": examples}
 
     def _read_together(self, documents: Sequence[Document], after: Finds) -> None:
         """A part at a time, so that two steps on one frozen encoder can share its states."""

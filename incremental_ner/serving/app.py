@@ -59,11 +59,12 @@ def application(current: Following, token: str, min_score: ByType = 0.0) -> Fast
 
     @routes.post("/")
     async def tag(request: Request) -> Json:
-        inputs, settings = (body := await body_of(request)).get("inputs"), _settings(body.get("parameters") or {})
+        body, ner = await body_of(request), current.ner
+        inputs, settings = body.get("inputs"), _settings(body, ner.labels)
         texts: list[Any] = inputs if isinstance(inputs, list) else [inputs]
         if not all(isinstance(text, str) for text in texts):
             raise DataError('The body needs "inputs": a text, or a list of texts.')
-        ignored, ner = settings.pop("ignore_labels", []), current.ner
+        ignored = settings.pop("ignore_labels", [])
         rows = [[e.to_row() for e in own if e.label not in ignored] for own in await found_in(ner, texts, settings)]
         return Json(rows if isinstance(inputs, list) else rows[0], headers={"X-Model-Version": ner.version})
 
@@ -97,10 +98,16 @@ def application(current: Following, token: str, min_score: ByType = 0.0) -> Fast
     return app
 
 
-def _settings(parameters: Any) -> dict[str, Any]:
-    if not isinstance(parameters, dict) or not parameters.keys() <= {*_PARAMETERS, *_OF_THE_STOCK_PIPELINE}:
+def _settings(body: Mapping[str, Any], labels: Sequence[str]) -> dict[str, Any]:
+    if misplaced := [name for name in _PARAMETERS if name in body]:
+        raise DataError(f'{misplaced[0]} belongs inside "parameters".')
+    if not isinstance(parameters := body.get("parameters") or {}, dict):
         raise DataError(f'"parameters" must be an object with any of {", ".join(_PARAMETERS)}.')
+    if unknown := sorted(parameters.keys() - {*_PARAMETERS, *_OF_THE_STOCK_PIPELINE}):
+        raise DataError(f"There is no parameter {unknown[0]!r}. There are {', '.join(_PARAMETERS)}.")
     given = {name: parameters[name] for name in _PARAMETERS if parameters.get(name) is not None}
     if not isinstance(given.get("ignore_labels", []), list) or not isinstance(given.get("keep_overlaps", True), bool):
         raise DataError("ignore_labels must be a list of types, and keep_overlaps true or false.")
+    if unknown := [label for label in given.get("ignore_labels", []) if label not in ("O", *labels)]:
+        raise DataError(f"ignore_labels names {unknown[0]!r}, but the model's types are {list(labels)}.")
     return given

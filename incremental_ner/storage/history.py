@@ -206,6 +206,10 @@ class History:
         except OSError as error:
             if is_onnx(folder):
                 raise only_predicts(folder) from None
+            if not os.path.lexists(folder):
+                raise ModelError(
+                    f"{folder} does not exist. Give a folder that learn or save_pretrained wrote."
+                ) from None
             if os.path.isdir(folder / UNFINISHED):  # noqa: PTH112
                 raise ModelError(f"{path} is missing, because step 1 is unfinished. Run learn again.") from None
             raise ModelError(

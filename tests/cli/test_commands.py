@@ -48,7 +48,9 @@ def test_two_steps_and_their_history(run, bart, tmp_path):
     assert (code, json.loads(out)) == (0, result) and "already, as step 1" in err
     steps = json.loads(run("history", tmp_path / "m", "--json")[1])["steps"]
     assert [(step["step"], step["labels"]) for step in steps] == [(1, ["person", "city"]), (2, ["drug"])]
-    assert {**steps[0], "examples": [], "found": []} == result and steps[1]["training"]["train_documents"] == 16
+    assert {**steps[0], "examples": [], "found": [], "failed": []} == result and steps[1]["training"][
+        "train_documents"
+    ] == 16
     assert steps[1]["id"] in run("history", tmp_path / "m")[1]
     assert "made with the tuning lora" in run("learn", tmp_path / "m", drugs, "--tuning", "full")[2]
 
@@ -144,7 +146,7 @@ def test_inspect_and_convert(run, tmp_path):
         ("predict model good.jsonl --output model/incremental_ner.json", "among this command's inputs"),
         ("predict model good.jsonl --output a.csv", "writes JSON Lines"),
         ("inspect -", "--format"),
-        ("predict nothing good.jsonl", "incremental_ner.json cannot be read"),
+        ("predict nothing good.jsonl", "nothing does not exist"),
         ("evaluate model good.jsonl", "Nothing can be scored"),
         ("convert good.jsonl ./good.jsonl", "among this command's inputs"),
         ("convert . bad.jsonl", "among this command's inputs"),

@@ -115,6 +115,8 @@ def test_one_text_or_several_with_parameters(post):
         b"[1]",
         b'{"text": "Ida"}',
         b'{"inputs": [1]}',
+        b'{"inputs": "Ida", "min_score": 1}',
+        b'{"inputs": "Ida", "parameters": {"ignore_labels": ["Person"]}}',
         b'{"inputs": "Ida", "parameters": {"top_k": 1}}',
         b'{"inputs": "Ida", "parameters": {"min_score": "high"}}',
         b'{"inputs": "Ida", "parameters": {"min_score": {"planet": 0.5}}}',

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from incremental_ner import Document, Entity, IncrementalNER, IncrementalNERError
+from incremental_ner import Document, Entity, IncrementalNER, IncrementalNERError, read_documents
+from incremental_ner.cli.step_result import show_step
 from incremental_ner.learning.corrections import completed, corrections
 from tests.tiny import QUICK, write_jsonl
 
@@ -89,3 +90,18 @@ def test_for_a_teacher_the_other_finds_of_a_rejected_type_are_filled_in():
 def test_a_span_cannot_be_both_marked_and_rejected():
     with pytest.raises(IncrementalNERError, match="both marked and rejected"):
         Document(TEXT, [ROME], rejected=[ROME])
+
+
+def test_a_correction_that_fails_is_shown_but_not_stored(classifier, capsys, tmp_path):
+    data = write_jsonl(tmp_path / "one.jsonl", [Document("we saw Ida in Oslo", [Entity(7, 10, "city"), OSLO])])
+    ner = IncrementalNER.from_backbone(classifier)
+    result = ner.learn(read_documents(data), learning_rate=1e-9, save_to=tmp_path / "model")
+    (failure,) = result["failed"]
+    assert [(e["text"], e["label"]) for e in (*failure["marked"], *failure["entities"])] == [
+        ("Ida", "city"),
+        ("Ida", "person"),
+    ]
+    assert "Ida" not in (tmp_path / "model/incremental_ner.json").read_text()
+    show_step(result, json=False)
+    out = capsys.readouterr().out
+    assert "Found:  we saw [Ida person] in Oslo" in out and "--labels city,person" in out
