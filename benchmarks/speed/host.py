@@ -17,7 +17,7 @@ from incremental_ner.formats.writing import write_documents
 
 from .inputs import corpus_of, in_blocks, parser_for, plain_errors, positive
 from .timing import describe, interleave, print_table, spread
-from .untrained import narrow_config, write_backbone
+from .untrained import base_config, narrow_config, write_backbone
 
 HERE, WORKER = Path(__file__).parents[2], Path(__file__).with_name("host_worker.py")
 
@@ -44,6 +44,7 @@ def main() -> None:
     parser.add_argument("--methods", nargs="+", default=["pointer", "prefix"], choices=["pointer", "prefix"])
     parser.add_argument("--sentences", type=positive, default=1024, help="how many of the test file's to predict")
     parser.add_argument("--updates", type=positive, default=300, help="for which the models are trained")
+    parser.add_argument("--full_size", action="store_true", help="take the published sizes, to compare on a CPU")
     flags = parser.parse_args()
     if not (flags.against / "incremental_ner").is_dir():
         parser.error(f"{flags.against} is not a checkout. Make one with git worktree add.")
@@ -52,9 +53,12 @@ def main() -> None:
     with TemporaryDirectory() as scratch, worker(flags.against) as theirs, worker(HERE) as ours:
         write_documents(corpus.train[: 16 * flags.updates], data := Path(scratch, "train.jsonl"))
         write_documents(documents, test := Path(scratch, "test.jsonl"))
+        config_of = base_config if flags.full_size else narrow_config
+        for call in () if flags.full_size else (theirs, ours):
+            call("leave_out_cpu_kernels")
         for name in flags.methods:
             backbone, model = Path(scratch, name), Path(scratch, f"{name}-model")
-            write_backbone(narrow_config(name), [document.text for document in corpus.train], backbone)
+            write_backbone(config_of(name), [document.text for document in corpus.train], backbone)
             theirs("train", backbone, data, flags.updates, model)
             old, new = (call("load", model, flags.device, test) for call in (theirs, ours))
             jobs = {"theirs": partial(theirs, "predict"), "ours": partial(ours, "predict")}

@@ -23,12 +23,15 @@ class Worker:
         self._texts, self._scripted = [d.text for d in documents], with_gold_outputs(ner._method, documents)
         return [[(e.start, e.end, e.label) for e in entities] for entities in ner.predict_many(self._texts)]
 
+    def leave_out_cpu_kernels(self) -> None:
+        """A GPU does not use them, and a narrow layer loses by them."""
+        kernels._gains = lambda weight: False
+
     def predict(self) -> None:
         predict_texts(self._scripted, self._texts)
 
 
 if __name__ == "__main__":
-    kernels._gains = lambda weight: False  # A GPU does not use these kernels, and a narrow layer loses by them.
     worker = Worker()
     for name, *arguments in map(json.loads, sys.stdin):
         with redirect_stdout(sys.stderr):
