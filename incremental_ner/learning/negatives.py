@@ -7,12 +7,13 @@ import torch
 
 from incremental_ner.inference import predict_windows
 from incremental_ner.methods.base import Method
-from incremental_ner.methods.rarity import LABELLED, spared_among
+from incremental_ner.methods.capabilities import Generating
+from incremental_ner.methods.rarity import LABELLED, SURE_FROM, spared_among
 
 from .examples import Example
 
-SURE_FROM = 0.8
-"""A fine-tuned model's logits level off, so its false finds come nearer to its true ones than a detector's do."""
+SURE_FROM_WHEN_GENERATED = 0.8
+"""A generator's logits level off, so its false finds come nearer to its true ones than another method's do."""
 
 
 def negatives_among(examples: Sequence[Example], method: Method, labels: Sequence[str], **batching: Any) -> list[int]:
@@ -21,12 +22,13 @@ def negatives_among(examples: Sequence[Example], method: Method, labels: Sequenc
     numbers = [*own, *(number for number, example in enumerate(examples) if example.background)]
     predicted = predict_windows(method, [examples[number].target.window for number in numbers], **batching)
     false, true = set[int](), set[int]()
+    sure_from = SURE_FROM_WHEN_GENERATED if isinstance(method, Generating) else SURE_FROM
     for label in labels:
         each = ((number, span) for number, spans in zip(numbers, predicted, strict=True) for span in spans)
         finds = sorted(((_logit(span.score), number) for number, span in each if span.label == label), reverse=True)
         found = [find for find in finds if examples[find[1]].background]
         labelled = [logit for logit, number in finds if not examples[number].background]
-        spared = spared_among([logit for logit, _ in found], labelled, sure_from=SURE_FROM)
+        spared = spared_among([logit for logit, _ in found], labelled, sure_from=sure_from)
         true.update(number for _, number in found[:spared])
         false.update(number for _, number in found[spared:])
     return sorted(false - true)

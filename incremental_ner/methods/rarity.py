@@ -9,12 +9,12 @@ from statistics import median
 
 LABELLED = 200
 """So many labelled examples show what a sure find's logit is."""
-FEW_FINDS = 20
+FEW_FINDS, SURE_FROM = 20, 0.5
 RARE, COMMON = 0.23, 0.33
 """Shares of sure finds. Of a common type the model misses so many mentions that the text is of no use."""
 
 
-def spared_among(found: Sequence[float], labelled: Sequence[float], *, sure_from: float) -> int:
+def spared_among(found: Sequence[float], labelled: Sequence[float], *, sure_from: float = SURE_FROM) -> int:
     """How many of the finds, surest first, must not be learned as false.
 
     found: the logits of the finds and near misses in unlabelled text. labelled: those of the labelled entities.

@@ -55,7 +55,7 @@ def _teaching(
     spans: dict[int, list[Span]] = defaultdict(list)
     teaching = set[int]()
     for label, finds in found.items():
-        spared = spared_among([find.logit for find in finds], true[label], sure_from=0.5)
+        spared = spared_among([find.logit for find in finds], true[label])
         for find in finds[:spared]:
             spans[find.example].append(replace(find.span, label=SPARED))
         teaching.update(find.example for find in finds[spared:])
