@@ -5,10 +5,11 @@ import sys
 from contextlib import redirect_stdout
 from typing import Any
 
+import torch
+
 from benchmarks.speed.fixed_outputs import with_gold_outputs
 from incremental_ner import IncrementalNER, read_documents
 from incremental_ner.inference import predict_texts
-from incremental_ner.methods import kernels
 
 
 class Worker:
@@ -25,7 +26,7 @@ class Worker:
 
     def leave_out_cpu_kernels(self) -> None:
         """A GPU does not use them, and a narrow layer loses by them."""
-        kernels._gains = lambda weight: False
+        torch.cpu.get_capabilities = dict
 
     def predict(self) -> None:
         predict_texts(self._scripted, self._texts)

@@ -1,12 +1,14 @@
 """Rows of ids as a model's input."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, chain
+from itertools import chain
 
 import numpy as np
 
 CPU_ENCODER_TOKENS = 1024
 """A CPU runs an encoder fastest on about so many tokens at a time."""
+PADDING_SHARE = 0.04
+"""Of those. More padding costs more than another pass, as when a server's few texts differ in length."""
 
 
 def padded(rows: Sequence[Sequence[int]], value: int) -> np.ndarray:
@@ -22,13 +24,16 @@ def padded_inputs(rows: Sequence[Sequence[int]], pad_id: int) -> dict[str, np.nd
 
 
 def runs_within(lengths: Sequence[int], tokens: int) -> Iterator[slice]:
-    """Runs of rows, each as long as it can be with at most so many tokens once it is padded."""
-    first = 0
-    while first < len(lengths):
-        longest = accumulate(lengths[first : first + tokens], max)
-        stop = first + max(sum(count * length <= tokens for count, length in enumerate(longest, start=1)), 1)
-        yield slice(first, stop)
-        first = stop
+    """Runs of rows, each of at most so many tokens once it is padded, and with little padding."""
+    first = longest = total = 0
+    for row, length in enumerate(lengths):
+        longest, total = max(longest, length), total + length
+        padded_size = longest * (row - first + 1)
+        if row > first and (padded_size > tokens or padded_size - total > PADDING_SHARE * tokens):
+            yield slice(first, row)
+            first, longest, total = row, length, length
+    if lengths:
+        yield slice(first, len(lengths))
 
 
 def _present(rows: Sequence[Sequence[int]]) -> np.ndarray:
