@@ -54,14 +54,15 @@ def test_every_system_has_flags_that_run_cner_takes(bart, t5, bert, tmp_path):
         settings = parse_settings([*each.command_line(tmp_path), *tiny])
         asked = {name: value for name, value in each.flags.items() if name != "model_name_or_path"}
         assert asked.items() <= settings.flags().items(), each.name
-        assert len(Protocol.parse(each.setting.protocol).tasks(settings.preset, each.order)) > 1
+        tasks = Protocol.parse(each.setting.protocol).tasks(settings.preset, settings.experiment.order)
+        assert (len(tasks) == 1) == each.system.endswith("at-once")
 
 
 def test_a_name_means_one_run_and_each_published_setting_has_its_runs():
     named = {}
     for each in EVERY_RUN:
         assert named.setdefault(each.name, each) == each
-    assert set(PUBLISHED) == {each.setting for each in grid.runs_of(["dpi", "gencner"])}
+    assert set(PUBLISHED) == {each.setting for each in grid.runs_of(["dpi", "gencner", "ontonotes-detector"])}
     orders = [(r.setting.name, r.order) for r in grid.SETS["gencner"] if r.system == "gencner"]
     assert orders[5::6] == [("ontonotes5-split-all", 6), ("ontonotes5-filter-filter", 6)]
     assert orders[12:] == [("fewnerd-split-all", order) for order in (1, 2, 3, 4)]

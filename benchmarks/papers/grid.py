@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from incremental_ner.experiment.protocols.presets import preset_named
+
 from .settings import Setting
 
 Flags = Mapping[str, object]
@@ -25,7 +27,7 @@ class Run:
         return f"{self.setting.name}/{self.system}/{order}seed-{self.seed}"
 
     def all_flags(self, corpora: Path) -> Flags:
-        return {**self.setting.flags(corpora), **self.flags, "order": self.order and str(self.order), "seed": self.seed}
+        return {**self.setting.flags(corpora), "order": self.order and str(self.order), **self.flags, "seed": self.seed}
 
     def command_line(self, corpora: Path) -> list[str]:
         return [f"--{name}={value}" for name, value in self.all_flags(corpora).items() if value is not None]
@@ -92,6 +94,17 @@ CONLL, CONLL_10 = Setting("conll2003", "fg-1-pg-1"), Setting("conll2003", "fg-1-
 CONLL_FG2 = Setting("conll2003", "fg-2-pg-1")
 SPLIT, FILTER = Setting("ontonotes5", "split-all"), Setting("ontonotes5", "filter-filter")
 
+ONTONOTES = [Setting("ontonotes5", "fg-8-pg-2", 10), *(Setting("ontonotes5", f) for f in ("fg-8-pg-2", "fg-1-pg-1"))]
+FEWNERD_CUT = Setting("fewnerd-66", "split-all")
+SMALL_DPI = _system("small-dpi", "prefix", "google/flan-t5-small", recipe="paper")
+BRIEF_GENCNER = _with(BASE_GENCNER, num_train_epochs=3)
+
+
+def _and_at_once(setting: Setting) -> list[Run]:
+    """`detector`, and one that learns all types in one step, from all steps' sentences."""
+    types = preset_named(setting.corpus.partition("-")[0]).orders[0].replace(",", "+")
+    return _runs(setting, {**DETECTOR, **_variants(DETECTOR, {"at-once": {"order": types}})})
+
 
 def _dpi_grid() -> list[Run]:
     whole = (CONLL, CONLL_FG2, Setting("i2b2", "fg-2-pg-2"), Setting("i2b2", "fg-8-pg-2"))
@@ -114,7 +127,21 @@ def _gencner_grid() -> list[Run]:
 
 
 SETS: dict[str, Sequence[Run]] = {
-    "conll-detector": _runs(CONLL, DETECTOR, seeds=3),
+    "conll-detector": [run for setting in (CONLL_10, CONLL, CONLL_FG2) for run in _runs(setting, DETECTOR, seeds=3)],
+    "ontonotes-detector": [run for setting in ONTONOTES for run in _runs(setting, DETECTOR)],
+    "split-detector": [run for setting in (SPLIT, FILTER, FEWNERD_CUT) for run in _and_at_once(setting)],
+    "dpi-ablations": _runs(CONLL_10, {**SMALL_DPI, **_variants(SMALL_DPI, {**DPI_ABLATIONS, **NAIVE})}, seeds=3),
+    "gencner-ablations": _runs(
+        Setting("ontonotes5", "split-all", 10),
+        {**BRIEF_GENCNER, **_variants(BRIEF_GENCNER, {**GENCNER_ABLATIONS, **TRIPLETS})},
+    ),
+    "conll-generators": _runs(
+        CONLL,
+        {
+            **_variants(POINTER, {"two-epochs": {"num_train_epochs": 2}}),
+            **_variants(PREFIX, {"one-epoch": {"num_train_epochs": 1}}),
+        },
+    ),
     "conll": _runs(CONLL, {**BRIEF, **_variants(BRIEF_TAGGER, {**NAIVE, **JOINT})}),
     "conll-10pct": [
         *_runs(CONLL_10, {**FEW_TAGGER, **FEW_POINTER, **FEW_PREFIX}, seeds=3),
@@ -136,7 +163,7 @@ SETS: dict[str, Sequence[Run]] = {
         *_runs(Setting("ontonotes5", "filter-filter", 5), BASE_GENCNER),
     ],
     "ontonotes-10pct": _runs(Setting("ontonotes5", "fg-8-pg-2", 10), METHODS),
-    "fewnerd-cut": _runs(Setting("fewnerd-66", "split-all"), {**METHODS, **_variants(METHODS, JOINT)}),
+    "fewnerd-cut": _runs(FEWNERD_CUT, {**METHODS, **_variants(METHODS, JOINT)}),
     "dpi": _dpi_grid(),
     "gencner": _gencner_grid(),
 }

@@ -23,7 +23,7 @@ def missing_input(run: Run, corpora: Path) -> str | None:
         return f"there is no folder {folder}"
     slices = run.setting.flags(corpora).get("slices")
     if isinstance(slices, Path) and not slices.is_file():
-        return f"there is no file {slices} (CFNER's published slices; docs/experiments.md says how to write them)"
+        return f"there is no file {slices} (CFNER's published slices; docs/experiments.md says how to convert them)"
     return None
 
 

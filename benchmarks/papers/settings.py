@@ -102,6 +102,13 @@ PUBLISHED = {
         Published("TBCL", _BERT, 86.71, 84.94),
         *_dpi(82.70, 79.33, 81.23, 61.40),
     ],
+    Setting("ontonotes5", "fg-8-pg-2"): [
+        Published("ExtendNER", _BERT, 76.85),
+        Published("CFNER", _BERT, 80.68, 60.52),
+        Published("RDP", _BERT, 83.30, 66.92),
+        Published("TBCL", _BERT, 83.80, 68.43),
+    ],
+    Setting("ontonotes5", "fg-1-pg-1"): [Published("RDP", _BERT, 68.28, 53.56), Published("TBCL", _BERT, 70.04, 55.63)],
     Setting("ontonotes5", "fg-8-pg-2", 10): _dpi(74.46),
     Setting("ontonotes5", "fg-8-pg-2", 5): _dpi(67.85),
     Setting("i2b2", "fg-2-pg-2"): _dpi(77.64, 71.28, 76.02, 54.26),

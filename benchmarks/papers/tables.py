@@ -73,10 +73,10 @@ def cells_of(row: Row, rows: Sequence[Row]) -> Cells:
         "gap": _figure(row.gap(rows)),
         "steps": _listed(map(_figure, row.steps)),
         "mean_macro": _figure(100 * fmean(_mean_macro(run) for run in row.runs)),
-        "forgetting": _figure(100 * fmean(run["forgetting"] for run in row.runs)),
+        "forgetting": _figure(100 * fmean(run["forgetting"] for run in row.runs) if len(row.steps) > 1 else None),
         "backbone": Path(row.flags["model_name_or_path"]).name,
         "epochs": f"{row.flags['num_train_epochs']:g}",
-        "orders": _listed(row.distinct(lambda run: run["settings"]["order"])),
+        "orders": _listed(row.distinct(lambda run: run["settings"]["order"] if len(row.steps) > 1 else None)),
         "seeds": _listed(row.distinct(lambda run: run["settings"]["seed"])),
         "hardware": "; ".join(row.distinct(_hardware)),
     }

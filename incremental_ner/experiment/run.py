@@ -16,6 +16,7 @@ from incremental_ner.evaluation.scoring import score_documents
 from incremental_ner.formats.writing import write_documents
 from incremental_ner.inference import predict_texts
 from incremental_ner.learning.step import train_step
+from incremental_ner.methods.memory import Memory, remembering
 from incremental_ner.storage.folder import discard_earlier_weights
 from incremental_ner.storage.history import MANIFEST, History
 from incremental_ner.storage.weights import add_step, load_last_step
@@ -33,7 +34,7 @@ def run_experiment(settings: Settings) -> dict[str, Any]:
     """Run the steps that `output_dir` has no results for yet, and return all results."""
     steps = _steps(settings)
     output = Path(settings.training.output_dir)
-    processes = settings.training.distributed_state
+    processes, test_states = settings.training.distributed_state, Memory(settings.training.state_memory * 1e6, None)
     if processes.device.type == "cpu" and torch.get_num_threads() == processes.num_processes == 1:
         logger.warning("Running on one CPU thread. For more, set OMP_NUM_THREADS, or unset it and launch with --cpu.")
     with writing_to(output) if processes.is_main_process else nullcontext():
@@ -46,7 +47,8 @@ def run_experiment(settings: Settings) -> dict[str, Any]:
             if len(_history(settings).steps) < number:
                 logger.info("Step %d of %d: learning %s", number, len(steps), ", ".join(data.labels))
                 _learn(settings, data, number)
-            results = with_step(results, _score(settings, data, number))
+            with remembering(test_states):
+                results = with_step(results, _score(settings, data, number))
             processes.wait_for_everyone()
             if processes.is_main_process:
                 shutil.rmtree(output / "checkpoints", ignore_errors=True)

@@ -1,7 +1,7 @@
 """What a frozen encoder has made of some windows, so that a step runs it over each once."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -27,9 +27,13 @@ class Memory:
 MEMORY: ContextVar[Memory | None] = ContextVar("memory", default=None)
 
 
+def reading_once(megabytes: float) -> AbstractContextManager[Memory]:
+    return remembering(Memory(megabytes * 1e6, MEMORY.get()))
+
+
 @contextmanager
-def reading_once(megabytes: float) -> Iterator[Memory]:
-    outer = MEMORY.set(memory := Memory(megabytes * 1e6, MEMORY.get()))
+def remembering(memory: Memory) -> Iterator[Memory]:
+    outer = MEMORY.set(memory)
     try:
         yield memory
     finally:
