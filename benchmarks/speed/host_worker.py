@@ -26,7 +26,7 @@ class Worker:
 
     def leave_out_cpu_kernels(self) -> None:
         """A GPU does not use them, and a narrow layer loses by them."""
-        torch.cpu.get_capabilities = dict
+        vars(torch.cpu).update(get_capabilities=dict)
 
     def predict(self) -> None:
         predict_texts(self._scripted, self._texts)
