@@ -48,11 +48,11 @@ def compare_with_encoder(name: str, corpus: Corpus, documents: Sequence[Document
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
-    parser.add_argument("--sentences", type=positive, default=1024, help="how many of the test file's to predict")
+    parser.add_argument("--sentences", type=positive, default=1024, help="how many of the corpus's to predict, at most")
     parser.add_argument("--updates", type=positive, default=60, help="of the training of detector and tagger")
     flags = parser.parse_args()
     corpus = corpus_of(flags)
-    documents = in_blocks(corpus.test, flags.sentences)
+    documents = in_blocks([*corpus.train, *corpus.dev, *corpus.test], flags.sentences)
     for name in flags.methods:
         if name in ("detector", "tagger"):
             compare_with_encoder(name, corpus, documents, flags)
