@@ -20,7 +20,7 @@ from incremental_ner import Document, IncrementalNER
 
 from .inputs import corpus_of, in_blocks, parser_for, plain_errors, positive
 from .prediction import differing
-from .tagger import f1, through_pipeline
+from .tagger import f1, fastest_pipeline
 from .timing import describe, interleave, print_table, spread
 
 COMMAND = [sys.executable, "-m", "incremental_ner"]
@@ -43,10 +43,8 @@ def onnx(flags: Namespace, test: Sequence[Document], scratch: Path) -> None:
 
     texts = [document.text for document in in_blocks(test, flags.sentences)]
     stock = pipeline("token-classification", flags.stock, aggregation_strategy="first", device="cpu")
-    sizes = {f"The stock pipeline, batches of {n}": partial(through_pipeline, stock, texts, n) for n in (1, 4, 8, 16)}
-    tried = timed(sizes, rounds=1)
-    best = min(tried, key=lambda name: tried[name].seconds)
-    warm = timed({best: sizes[best], **{name: partial(predicted, ner, texts) for name, ner in models.items()}})
+    best, job = fastest_pipeline(stock, texts, (1, 4, 8, 16))
+    warm = timed({best: job, **{name: partial(predicted, ner, texts) for name, ner in models.items()}})
     rows = [
         {
             "": name,

@@ -81,14 +81,19 @@ def compare_scores(ner: IncrementalNER, stock: Any, documents: Sequence[Document
     print_table(f"{len(texts)} test sentences", [{"": name, "F1": f1(documents, e)} for name, e in found.items()])
 
 
+def fastest_pipeline(stock: Any, texts: Sequence[str], sizes: Sequence[int]) -> tuple[str, Callable[[], Found]]:
+    """The stock pipeline at the best of these batch sizes: its name in a table, and the job."""
+    jobs = {f"The stock pipeline, batches of {size}": partial(through_pipeline, stock, texts, size) for size in sizes}
+    tried = interleave(jobs, rounds=1, device=stock.device)
+    best = min(tried, key=lambda name: tried[name].seconds)
+    return best, jobs[best]
+
+
 def compare_speed(ner: IncrementalNER, stock: Any, documents: Sequence[Document], *, rounds: int) -> None:
     texts = [document.text for document in documents]
-    sizes = {str(size): partial(through_pipeline, stock, texts, size) for size in (1, 4, 8, 16, 32, 64)}
-    tried = interleave(sizes, rounds=1, device=stock.device)
-    best = min(tried, key=lambda size: tried[size].seconds)
-    baseline = f"The stock pipeline, batches of {best}"
+    baseline, job = fastest_pipeline(stock, texts, (1, 4, 8, 16, 32, 64))
     jobs: dict[str, Any] = {
-        baseline: sizes[best],
+        baseline: job,
         "Ours": lambda: list(ner.predict_many(texts)),
         "The bare encoder": bare_encoder(stock, texts),
     }

@@ -98,7 +98,7 @@ def learn(
                 if then != now and then in done.changed:
                     say(f"Its type {then} is now called {now}.")
             if not request.asks_for_a_check:
-                show_step({**done.summary(), "examples": [], "found": [], "failed": []}, json=json)
+                show_step(done.as_result(), json=json)
                 return
         known, step = history.labels, len(history.steps) + 1
     elif backbone is None:

@@ -86,14 +86,18 @@ class SavedModel:
             raise SettingsError(f"{self.model} has named its types already. Leave out --checkpoint-tags.")
         return labels
 
+    def opening(self, device: Any, dtype: str | None) -> dict[str, Any]:
+        """The keywords of `from_pretrained`."""
+        which = {"step": self.step, "backbone": self.backbone, "revision": self.revision}
+        return {**which, "device": device, "dtype": dtype}
+
     def open(self, device: Any, dtype: str | None = None, *, as_is: bool = False) -> "incremental_ner.IncrementalNER":
         """as_is: a plain token classifier becomes a `tagger`, whose export is plain again."""
         recognizer = incremental_ner.IncrementalNER
-        shared: dict[str, Any] = {"revision": self.revision, "device": device, "dtype": dtype}
         if self.checkpoint_tags is not None or (as_is and is_plain_classifier(self.model, revision=self.revision)):
-            shared.update(method="tagger" if as_is else None, checkpoint_tags=self.checkpoint_tags or "")
-            return recognizer.from_backbone(self.model, **shared)
-        return recognizer.from_pretrained(self.model, step=self.step, backbone=self.backbone, **shared)
+            new: dict[str, Any] = {"method": "tagger" if as_is else None, "checkpoint_tags": self.checkpoint_tags or ""}
+            return recognizer.from_backbone(self.model, revision=self.revision, device=device, dtype=dtype, **new)
+        return recognizer.from_pretrained(self.model, **self.opening(device, dtype))
 
 
 def with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:

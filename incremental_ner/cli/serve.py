@@ -27,12 +27,5 @@ def serve(
             "serve takes no --checkpoint-tags. Give them to export, and serve the folder that it writes."
         )
     logging.getLogger("incremental_ner.serving").setLevel(logging.INFO)
-    opening = {
-        "step": model.step,
-        "backbone": model.backbone,
-        "revision": model.revision,
-        "device": device,
-        "dtype": dtype,
-    }
     least = o.by_type(min_score, flag="--min-score")
-    incremental_ner.serve(model.model, host=host, port=port, min_score=least, **opening)
+    incremental_ner.serve(model.model, host=host, port=port, min_score=least, **model.opening(device, dtype))

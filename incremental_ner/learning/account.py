@@ -34,12 +34,14 @@ def finds_of(plan: Plan, after: Finds) -> tuple[dict[str, Any] | None, list[dict
     draw = random.Random(plan.request.seed)
     shown = [pair for own in found.values() for pair in draw.sample(own, min(len(own), SHOWN_FINDS))]
     counts = {label: len(own) for label, own in found.items()}
-    return {"source": plan.surveyed_on, "texts": len(plan.surveyed), "counts": counts}, [_shown(*p) for p in shown]
+    excerpts = [_shown(text, [entity], entities=[entity]) for text, entity in shown]
+    return {"source": plan.surveyed_on, "texts": len(plan.surveyed), "counts": counts}, excerpts
 
 
-def _shown(text: str, entity: Entity) -> dict[str, Any]:
-    start, end = excerpt(text, entity.start, entity.end, context=40)
-    return {"text": text[start:end], "entities": [entity.shifted(-start).to_dict()]}
+def _shown(text: str, around: Sequence[Entity], **sides: Sequence[Entity]) -> dict[str, Any]:
+    """An excerpt that holds the entities of `around`, and each side's entities with their offsets in it."""
+    start, end = excerpt(text, min(e.start for e in around), max(e.end for e in around), context=40)
+    return {"text": text[start:end], **{k: [e.shifted(-start).to_dict() for e in v] for k, v in sides.items()}}
 
 
 def corrections_of(plan: Plan, before: Finds, after: Finds) -> tuple[dict[str, int] | None, list[dict[str, Any]]]:
@@ -55,8 +57,5 @@ def corrections_of(plan: Plan, before: Finds, after: Finds) -> tuple[dict[str, i
 def _failure(correction: Correction, found: Sequence[Entity]) -> dict[str, Any]:
     entity, document = correction.entity, correction.document
     there = [other for other in found if other.start < entity.end and entity.start < other.end]
-    edges = [edge for each in (entity, *there) for edge in (each.start, each.end)]
-    start, end = excerpt(document.text, min(edges), max(edges), context=40)
     marked = [each for each in document.entities if each.key == entity.key]
-    sides = {"marked": marked, "entities": there}
-    return {"text": document.text[start:end], **{k: [e.shifted(-start).to_dict() for e in v] for k, v in sides.items()}}
+    return _shown(document.text, [entity, *there], marked=marked, entities=there)

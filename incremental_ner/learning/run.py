@@ -135,7 +135,7 @@ def finished_result(
     """`history` ends in the step that `request` made. A check or a gate is run afresh, and nothing is written."""
     step, earlier = history.steps[-1], history.until(len(history.steps) - 1)
     if not earlier.steps or not request.asks_for_a_check:
-        return {**step.summary(), "examples": [], "found": [], "failed": []}
+        return step.as_result()
 
     def opened(steps: History) -> Method:
         method = load_last_step(folder, steps)

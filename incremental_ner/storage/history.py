@@ -76,6 +76,10 @@ class Step:
         """The types that it added or taught again."""
         return self.labels if self.taught is None else self.taught
 
+    def as_result(self) -> dict[str, Any]:
+        """What `learn` returns for a step that was finished earlier. Its quotations were never stored."""
+        return {**self.summary(), "examples": [], "found": [], "failed": []}
+
     def summary(self) -> dict[str, Any]:
         """What `learn`, `rename`, `drop` or `merge` returned."""
         names = ("id", "date", "scores", "finds", "corrections", "retention", "check", "training")

@@ -100,9 +100,8 @@ class SteppingT5(SteppingDecoder):
     _biases = torch.empty(0)
 
     def _layers(self, hidden: Tensor) -> Tensor:
-        if (
-            self._biases.shape[-1] <= self.position
-        ):  # A bias depends only on the distance, so one row serves many steps.
+        # A bias depends only on the distance, so one row serves many steps.
+        if self._biases.shape[-1] <= self.position:
             first, length = _unwrapped(self.stack.block[0].layer[0].SelfAttention), 2 * self.position + 32
             self._biases = first.compute_bias(1, length, past_seen_tokens=length - 1)[:, :, 0]
         bias = self._biases[..., -self.position - 1 :]
