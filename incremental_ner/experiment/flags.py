@@ -40,6 +40,7 @@ class ExperimentArguments:
     max_predict_samples: int | None = setting(None, "Score a fixed sample of this size, not the whole file.")
     stop_after_step: int | None = setting(None, "Stop after this step. The command without this flag goes on.")
     keep_only_last_step: bool = setting(False, "Delete each step's weights once the next step is saved.")
+    first_steps: str | None = setting(None, "A folder where runs that differ only from step 2 on share their first.")
 
 
 def given_flags(command_line: Sequence[str]) -> dict[str, Any]:

@@ -17,8 +17,8 @@ from .settings import Settings
 
 # These change no result. The data is compared by its contents, wherever it lies.
 _MAY_CHANGE = {
-    *("output_dir", "data_dir", "slices", "stop_after_step", "keep_only_last_step", "local_rank", "hub_token"),
-    *("report_to", "run_name", "disable_tqdm", "log_level", "log_level_replica", "dataloader_num_workers"),
+    *("output_dir", "data_dir", "slices", "stop_after_step", "keep_only_last_step", "first_steps", "local_rank"),
+    *("report_to", "run_name", "disable_tqdm", "log_level", "log_level_replica", "dataloader_num_workers", "hub_token"),
 }
 _LIBRARIES = ("incremental-ner", "torch", "transformers", "peft", "accelerate", "datasets")
 
@@ -43,7 +43,7 @@ def open_results(path: Path, settings: Settings, *, data: str, steps: int) -> di
         return fresh
     try:
         results = json.loads(path.read_bytes())
-        before, now = _identity(results), _identity(fresh)
+        before, now = identity(results), identity(fresh)
     except (KeyError, TypeError, ValueError):
         raise SettingsError(f"{path} is not the results of a run. Choose another --output_dir.") from None
     if changes := [
@@ -67,7 +67,8 @@ def with_step(results: dict[str, Any], step: dict[str, Any]) -> dict[str, Any]:
     return {**summary, **results, **summary, "steps": steps}
 
 
-def _identity(results: dict[str, Any]) -> dict[str, Any]:
+def identity(results: dict[str, Any]) -> dict[str, Any]:
+    """What two runs must have in common to give the same results."""
     return {
         **{f"--{name}": value for name, value in results["settings"].items() if name not in _MAY_CHANGE},
         "the steps' data": results["data_fingerprint"],

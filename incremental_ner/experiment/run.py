@@ -21,6 +21,7 @@ from incremental_ner.storage.folder import discard_earlier_weights
 from incremental_ner.storage.history import MANIFEST, History
 from incremental_ner.storage.weights import add_step, load_last_step
 
+from . import first_steps
 from .protocols.corpus import Corpus, demo_corpus
 from .protocols.splits import StepData, fingerprint, make_steps
 from .results import open_results, with_step
@@ -42,11 +43,17 @@ def run_experiment(settings: Settings) -> dict[str, Any]:
         processes.wait_for_everyone()
         if processes.is_main_process:
             write_json(output / "results.json", results)
+        shared = first_steps.shared_folder(settings, results, steps[0]) if processes.is_main_process else None
+        if shared:
+            first_steps.take(shared, settings)
+        processes.wait_for_everyone()
         for number in range(len(results["steps"]) + 1, len(steps[: settings.experiment.stop_after_step]) + 1):
             data = steps[number - 1]
             if len(_history(settings).steps) < number:
                 logger.info("Step %d of %d: learning %s", number, len(steps), ", ".join(data.labels))
                 _learn(settings, data, number)
+            if shared and number == 1:
+                first_steps.keep(shared, settings)
             with remembering(test_states):
                 results = with_step(results, _score(settings, data, number))
             processes.wait_for_everyone()

@@ -6,6 +6,7 @@ import pytest
 from incremental_ner import IncrementalNER, IncrementalNERError, IncrementalNERMetric, read_documents
 from incremental_ner.core.files import writing_to
 from incremental_ner.experiment import format_results, parse_settings, run, run_experiment
+from incremental_ner.storage.history import History
 
 SHORT = {"train_fraction": 0.2, "max_eval_samples": 8}
 
@@ -69,3 +70,33 @@ def test_the_seed_leaves_the_split_alone_and_the_data_seed_does_not(command):
 def test_joint_trains_on_gold_of_all_types_so_far_with_no_teacher(command):
     second = run_experiment(parse_settings(command(baseline="joint", stop_after_step=2, **SHORT)))["steps"][1]
     assert (list(second["gold_entities"]), second["teacher_entities"]) == (["city", "drug"], {})
+
+
+@pytest.mark.parametrize(
+    ("backbone", "changes"),
+    [
+        ("bart", {"confidence_filtering": False, "distillation": False}),
+        ("bart", {"baseline": "joint"}),
+        ("t5", {"dynamic_prefix": False, "label_augmentation": False}),
+    ],
+)
+def test_a_run_from_a_shared_first_step_ends_with_the_weights_of_its_own(backbone, changes, command, request, tmp_path):
+    def steps(output, **more):
+        flags = {"model_name_or_path": request.getfixturevalue(backbone), "recipe": "paper", "max_steps": 3}
+        run_experiment(parse_settings(command(output, max_predict_samples=4, **flags, **SHORT, **more)))
+        return History.read(tmp_path / output / "model").steps
+
+    (first,) = steps("first", first_steps=tmp_path / "shared", stop_after_step=1)
+    alone = steps("alone", stop_after_step=2, **changes)
+    shared = steps("second", first_steps=tmp_path / "shared", stop_after_step=2, **changes)
+    assert shared[0].training == first.training != alone[0].training  # They hold the seconds.
+    assert [step.files for step in shared] == [step.files for step in alone]
+    assert (tmp_path / "second/logs/step-1.json").read_bytes() == (tmp_path / "first/logs/step-1.json").read_bytes()
+
+
+def test_a_first_step_is_not_shared_with_a_run_that_would_train_another(command, tmp_path):
+    changes = [{}, {"seed": 2}, {"data_seed": 2}, {"self_entropy": True}, {"triplet_order": "STE"}]
+    for number, change in enumerate(changes, start=1):
+        flags = {"first_steps": tmp_path / "shared", "stop_after_step": 1, "max_steps": 1, "max_predict_samples": 1}
+        run_experiment(parse_settings(command(str(number), **flags, **SHORT, **change)))
+        assert len(list((tmp_path / "shared").iterdir())) == number
