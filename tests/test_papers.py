@@ -66,17 +66,17 @@ def test_a_name_means_one_run_and_each_published_setting_has_its_runs():
     orders = [(r.setting.name, r.order) for r in grid.SETS["gencner"] if r.system == "gencner"]
     assert orders[5::6] == [("ontonotes5-split-all", 6), ("ontonotes5-filter-filter", 6)]
     assert orders[12:] == [("fewnerd-split-all", order) for order in (1, 2, 3, 4)]
-    assert len(grid.runs_of(["conll-10pct", "ablations"])) == 10 + 3 + 4 + 3
+    assert len(grid.runs_of(["dpi-ablations", "conll-detector", "dpi-ablations"])) == 15 + 9
 
 
 def test_a_row_is_the_mean_over_its_seeds_beside_the_published_figure(tmp_path):
     for seed, scores in enumerate([(80, 60), (82, 62), (90, 58)], start=1):
-        record(tmp_path, f"{TENTH}/pointer/seed-{seed}", scores)
+        record(tmp_path, f"{TENTH}/detector/seed-{seed}", scores)
     lines = sheet(tmp_path)
     names = ("score", "sd", "gap", "steps", "mean_macro", "forgetting")
-    assert [lines[f"{TENTH}/pointer"][n] for n in names] == ["72.00", "2.00", "", "84.00, 60.00", "62.00", "4.00"]
+    assert [lines[f"{TENTH}/detector"][n] for n in names] == ["72.00", "2.00", "", "84.00, 60.00", "62.00", "4.00"]
     names = ("backbone", "epochs", "seeds", "hardware")
-    assert [lines[f"{TENTH}/pointer"][n] for n in names] == ["bart-base", "2", "1, 2, 3", "2 × H100, float32"]
+    assert [lines[f"{TENTH}/detector"][n] for n in names] == ["bert-base-cased", "2", "1, 2, 3", "2 × H100, float32"]
     assert lines[f"{TENTH}/DPI, as published"]["score"] == "58.36"
     picture = ElementTree.fromstring(tables.files(tmp_path)[f"{TENTH}.svg"])
     assert "155.0,43.6 385.0,94.0" in [line.get("points") for line in picture]  # 220 - 210 * 0.84, and 0.6.
@@ -95,6 +95,36 @@ def test_split_scores_the_last_step_and_takes_the_gap_to_its_own_bound_in_the_sa
     assert (lines["fewnerd-split-all/gencner"]["score"], lines["fewnerd-split-all/gencner"]["gap"]) == ("61.00", "")
 
 
+def test_an_ablation_is_compared_seed_by_seed_and_a_detector_with_one_that_learns_at_once(tmp_path):
+    for system, scores in {"small-dpi": (50, 60, 90), "small-dpi-no-self-entropy": (49, 57)}.items():
+        for seed, score in enumerate(scores, start=1):
+            record(tmp_path, f"{TENTH}/{system}/seed-{seed}", (score, score))
+    record(tmp_path, "ontonotes5-split-all/detector/order-1-seed-1", (99, 87))
+    record(tmp_path, "ontonotes5-split-all/detector-at-once/order-1-seed-1", (89,))
+    lines = sheet(tmp_path)
+    assert [lines[f"{TENTH}/small-dpi{kind}"]["change"] for kind in ("", "-no-self-entropy")] == ["", "-2.00 ± 1.00"]
+    assert [lines[f"ontonotes5-split-all/detector{kind}"]["gap"] for kind in ("", "-at-once")] == ["-2.00", ""]
+
+
+def test_a_calibrated_row_stands_apart_and_a_table_without_a_run_of_ours_is_left_out(tmp_path):
+    record(tmp_path, "conll2003-fg1-pg1/pointer-two-epochs/seed-1", (80, 60), calibration=6)
+    record(tmp_path, "conll2003-fg1-pg1/detector/seed-1", (80, 60), calibration=0)
+    beside, apart = tables.files(tmp_path)["README.md"].split("Calibrated on dev")
+    names = ("| detector |", "| TBCL, as published |", "| pointer-two-epochs |", "| GenCNER, as published |")
+    assert [(name in beside, name in apart) for name in names] == [(1, 0), (1, 0), (0, 1), (0, 0)]
+    assert "run conll-generators --corpora DIR` | 1 of 2 |" in apart
+
+
+@pytest.mark.parametrize("fast", [False, True])
+def test_bfloat16_is_used_only_where_it_is_faster(fast, bart, tmp_path, monkeypatch):
+    monkeypatch.setattr(run, "has_fast_bfloat16", lambda _: fast)
+    flags = run.command_line(grid.SETS["gencner-ablations"][0], tmp_path)
+    training = parse_settings(
+        [*flags, f"--model_name_or_path={bart}", f"--output_dir={tmp_path}", "--use_cpu"]
+    ).training
+    assert (training.bf16, training.bf16_full_eval) == (fast, fast)
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
@@ -108,15 +138,15 @@ def test_split_scores_the_last_step_and_takes_the_gap_to_its_own_bound_in_the_sa
         ({"baseline": "naive"}, "--baseline naive"),
         ({"seed": 1}, "--seed 1, but its row needs 2"),
         ({"place": f"{TENTH}/dpi/seed-1"}, "but its row needs paper"),
-        ({"place": f"{TENTH}/pointer/again"}, "not in the folder of a run"),
+        ({"place": f"{TENTH}/detector/again"}, "not in the folder of a run"),
         ({"whole": {"finished": False}}, "not of a finished run"),
         ({"whole": {"total_steps": 3}}, "parts of it are missing"),
         ({"whole": {"settings": 3}}, "not the results.json of run_cner.py"),
     ],
 )
 def test_a_run_that_does_not_belong_in_its_row_is_refused(changes, message, tmp_path):
-    record(tmp_path, f"{TENTH}/pointer/seed-1", (80, 60))
-    record(tmp_path, f"{TENTH}/pointer/seed-2", (80, 60), **changes)
+    record(tmp_path, f"{TENTH}/detector/seed-1", (80, 60))
+    record(tmp_path, f"{TENTH}/detector/seed-2", (80, 60), **changes)
     with pytest.raises(DataError, match=message):
         tables.files(tmp_path)
 
@@ -126,10 +156,10 @@ def test_a_run_that_does_not_belong_in_its_row_is_refused(changes, message, tmp_
     [({"test_documents": 4}, "4 test sentences with 1,005"), ({"per_label": {"a": {"support": 9}}}, "with 9 entities")],
 )
 def test_the_rows_of_a_table_share_their_test_file(more, size, tmp_path):
-    record(tmp_path, f"{TENTH}/pointer/seed-1", (80, 60))
-    record(tmp_path, "conll2003-fg1-pg1/pointer/seed-1", (80, 60), more=more)
+    record(tmp_path, f"{TENTH}/detector/seed-1", (80, 60))
+    record(tmp_path, "conll2003-fg1-pg1/detector/seed-1", (80, 60), more=more)
     assert "scored on 1,200 test sentences with 1,005 entities." in tables.files(tmp_path)["README.md"]
-    record(tmp_path, f"{TENTH}/pointer-ste/seed-1", (80, 60), more=more)
+    record(tmp_path, f"{TENTH}/small-dpi-naive/seed-1", (80, 60), more=more)
     with pytest.raises(DataError, match=f"{size}.*cannot share a table"):
         tables.files(tmp_path)
 
@@ -137,16 +167,16 @@ def test_the_rows_of_a_table_share_their_test_file(more, size, tmp_path):
 def test_missing_slices_are_named_before_anything_is_launched(tmp_path, monkeypatch, capsys):
     (tmp_path / "conll2003").mkdir()
     monkeypatch.setattr(run.subprocess, "run", lambda *_, **__: pytest.fail("A run without its slices was launched."))
-    assert run.main(["conll-fg2", f"--corpora={tmp_path}", f"--results={tmp_path}/results"]) == 1
+    assert run.main(["conll-detector", "--only=*fg2*", f"--corpora={tmp_path}", f"--results={tmp_path}/results"]) == 1
     assert capsys.readouterr().err.count(f"warning: there is no file {tmp_path}/conll2003/slices-fg2-pg1.json") == 1
 
 
 def test_no_command_takes_bad_results_for_good_ones(tmp_path):
     with pytest.raises(SystemExit, match="holds no finished run"):
         tables.main(["--results", str(tmp_path), "--output", str(tmp_path)])
-    record(tmp_path, f"{TENTH}/pointer/seed-1", (80, 60), whole={"finished": False})
+    record(tmp_path, f"{TENTH}/detector/seed-1", (80, 60), whole={"finished": False})
     with pytest.raises(SystemExit, match="not of a finished run"):
-        run.main(["conll-10pct", "--list", "--results", str(tmp_path)])
+        run.main(["conll-detector", "--list", "--results", str(tmp_path)])
 
 
 def test_the_docs_show_the_recorded_runs():
@@ -175,7 +205,7 @@ def test_a_set_goes_on_past_a_missing_corpus_and_skips_what_has_finished(bert, t
     assert '"slices-fg2-pg1.json"' in shared
     assert f"{tmp_path}/" not in shared.replace(str(bert), "")
     assert len(sheet(Path("results"))["conll2003-fg2-pg1/tiny"]["steps"].split(",")) == 3
-    assert "| `conll` | 1 of 2 |" in tables.files(Path("results"))["README.md"]
+    assert "run conll --corpora DIR` | 1 of 2 | `i2b2` |" in tables.files(Path("results"))["README.md"]
 
     monkeypatch.setattr(run, "launch", lambda *_: pytest.fail("A finished run was launched again."))
     assert run.main(["conll", "--results", "results", "--only", "conll*"]) == 0

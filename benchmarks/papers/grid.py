@@ -47,33 +47,21 @@ def _variants(systems: Systems, changes: Systems) -> Systems:
     return {f"{name}-{kind}": {**flags, **more} for name, flags in systems.items() for kind, more in changes.items()}
 
 
-def _with(systems: Systems, **more: object) -> Systems:
-    return {name: {**flags, **more} for name, flags in systems.items()}
-
-
 def _system(name: str, method: str, backbone: str, **flags: object) -> Systems:
     return {name: {"method": method, "model_name_or_path": backbone, **flags}}
 
 
-TAGGER = _system("tagger", "tagger", "google-bert/bert-base-cased")
 DETECTOR = _system("detector", "detector", "google-bert/bert-base-cased")
 POINTER = _system("pointer", "pointer", "facebook/bart-base")
 PREFIX = _system("prefix", "prefix", "google-t5/t5-base")
-METHODS = {**TAGGER, **POINTER, **PREFIX}
-# The dev sentences that would choose a checkpoint calibrate the last one instead. Whole slices get fewer epochs.
-WHOLE, FEW = ({"eval_strategy": "no", "max_eval_samples": sentences} for sentences in (600, 200))
-BRIEF_TAGGER = _with(TAGGER, **WHOLE, num_train_epochs=2)
-BRIEF = {**BRIEF_TAGGER, **_with({**POINTER, **PREFIX}, **WHOLE, num_train_epochs=1)}
-FEW_TAGGER = _with(TAGGER, **FEW, num_train_epochs=3, per_device_train_batch_size=8)
-FEW_POINTER, FEW_PREFIX = _with(POINTER, **FEW), _with(PREFIX, **FEW)
-SMALL_PREFIX = _system("small-prefix", "prefix", "google/flan-t5-small")
-ONE_EPOCH = _variants(POINTER, {"one-epoch": {"num_train_epochs": 1}})
+ONE_EPOCH, TWO_EPOCHS = {"one-epoch": {"num_train_epochs": 1}}, {"two-epochs": {"num_train_epochs": 2}}
 
 DPI = _system("dpi", "prefix", "google-t5/t5-base", recipe="paper")
 # Batches of like length have less padding, which a CPU needs.
 GROUPED_DPI = _variants(DPI, {"grouped": {"train_sampling_strategy": "group_by_length"}})
 GENCNER = _system("gencner", "pointer", "facebook/bart-large", recipe="paper")
-BASE_GENCNER = _system("base-gencner", "pointer", "facebook/bart-base", recipe="paper")
+BASE_GENCNER = _system("base-gencner", "pointer", "facebook/bart-base", recipe="paper", num_train_epochs=3)
+SMALL_DPI = _system("small-dpi", "prefix", "google/flan-t5-small", recipe="paper")
 GENCNER_AND_BASELINES = {
     **GENCNER,
     **_system("addner", "tagger", "google-bert/bert-large-cased", recipe="paper", heads="separate"),
@@ -86,24 +74,23 @@ DPI_ABLATIONS = {
     "no-self-entropy": {"self_entropy": False},
     "no-label-augmentation": {"label_augmentation": False, "distillation": False},
 }
-FILTERING, CROSS_ENTROPY = {"filtering": {"confidence_filtering": True}}, {"cross-entropy": {"distillation": False}}
-GENCNER_ABLATIONS = {"no-filtering": {"confidence_filtering": False}, **CROSS_ENTROPY}
+GENCNER_ABLATIONS = {"no-filtering": {"confidence_filtering": False}, "cross-entropy": {"distillation": False}}
 TRIPLETS = {"ste": {"triplet_order": "STE"}, "tse": {"triplet_order": "TSE"}}
+VARIATIONS = (*NAIVE, *DPI_ABLATIONS, *GENCNER_ABLATIONS, *TRIPLETS)
+AT_ONCE = "at-once"
 
 CONLL, CONLL_10 = Setting("conll2003", "fg-1-pg-1"), Setting("conll2003", "fg-1-pg-1", 10)
 CONLL_FG2 = Setting("conll2003", "fg-2-pg-1")
 SPLIT, FILTER = Setting("ontonotes5", "split-all"), Setting("ontonotes5", "filter-filter")
-
+SPLIT_10 = Setting("ontonotes5", "split-all", 10)
 ONTONOTES = [Setting("ontonotes5", "fg-8-pg-2", 10), *(Setting("ontonotes5", f) for f in ("fg-8-pg-2", "fg-1-pg-1"))]
 FEWNERD_CUT = Setting("fewnerd-66", "split-all")
-SMALL_DPI = _system("small-dpi", "prefix", "google/flan-t5-small", recipe="paper")
-BRIEF_GENCNER = _with(BASE_GENCNER, num_train_epochs=3)
 
 
 def _and_at_once(setting: Setting) -> list[Run]:
     """`detector`, and one that learns all types in one step, from all steps' sentences."""
     types = preset_named(setting.corpus.partition("-")[0]).orders[0].replace(",", "+")
-    return _runs(setting, {**DETECTOR, **_variants(DETECTOR, {"at-once": {"order": types}})})
+    return _runs(setting, {**DETECTOR, **_variants(DETECTOR, {AT_ONCE: {"order": types}})})
 
 
 def _dpi_grid() -> list[Run]:
@@ -131,39 +118,10 @@ SETS: dict[str, Sequence[Run]] = {
     "ontonotes-detector": [run for setting in ONTONOTES for run in _runs(setting, DETECTOR)],
     "split-detector": [run for setting in (SPLIT, FILTER, FEWNERD_CUT) for run in _and_at_once(setting)],
     "dpi-ablations": _runs(CONLL_10, {**SMALL_DPI, **_variants(SMALL_DPI, {**DPI_ABLATIONS, **NAIVE})}, seeds=3),
-    "gencner-ablations": _runs(
-        Setting("ontonotes5", "split-all", 10),
-        {**BRIEF_GENCNER, **_variants(BRIEF_GENCNER, {**GENCNER_ABLATIONS, **TRIPLETS})},
-    ),
-    "conll-generators": _runs(
-        CONLL,
-        {
-            **_variants(POINTER, {"two-epochs": {"num_train_epochs": 2}}),
-            **_variants(PREFIX, {"one-epoch": {"num_train_epochs": 1}}),
-        },
-    ),
-    "conll": _runs(CONLL, {**BRIEF, **_variants(BRIEF_TAGGER, {**NAIVE, **JOINT})}),
-    "conll-10pct": [
-        *_runs(CONLL_10, {**FEW_TAGGER, **FEW_POINTER, **FEW_PREFIX}, seeds=3),
-        *_runs(CONLL_10, _variants(FEW_POINTER, NAIVE)),
-    ],
-    "ablations": [
-        *_runs(CONLL_10, {**FEW_POINTER, **_with(SMALL_PREFIX, **FEW)}, seeds=3),
-        *_runs(CONLL_10, _variants(FEW_POINTER, {**FILTERING, **CROSS_ENTROPY, **TRIPLETS})),
-        *_runs(CONLL_10, _variants(_with(SMALL_PREFIX, **FEW), DPI_ABLATIONS)),
-    ],
-    "retention": [
-        *_runs(Setting("ontonotes5", "split-all", 10), POINTER),
-        *_runs(Setting("ontonotes5", "split-all", 5), SMALL_PREFIX),
-    ],
-    "ontonotes": _runs(SPLIT, ONE_EPOCH),
-    "conll-fg2": _runs(CONLL_FG2, BRIEF),
-    "paper-recipes": [
-        *_runs(CONLL_10, GROUPED_DPI),
-        *_runs(Setting("ontonotes5", "filter-filter", 5), BASE_GENCNER),
-    ],
-    "ontonotes-10pct": _runs(Setting("ontonotes5", "fg-8-pg-2", 10), METHODS),
-    "fewnerd-cut": _runs(FEWNERD_CUT, {**METHODS, **_variants(METHODS, JOINT)}),
+    "dpi-10pct": _runs(CONLL_10, GROUPED_DPI),
+    "gencner-ablations": _runs(SPLIT_10, {**BASE_GENCNER, **_variants(BASE_GENCNER, GENCNER_ABLATIONS | TRIPLETS)}),
+    "ontonotes": _runs(SPLIT, _variants(POINTER, ONE_EPOCH)),
+    "conll-generators": _runs(CONLL, {**_variants(POINTER, TWO_EPOCHS), **_variants(PREFIX, ONE_EPOCH)}),
     "dpi": _dpi_grid(),
     "gencner": _gencner_grid(),
 }

@@ -10,7 +10,7 @@ from typing import Any
 from incremental_ner.core import DataError
 from incremental_ner.core.files import write_json
 
-from .grid import Run
+from .grid import AT_ONCE, VARIATIONS, Run
 from .settings import Setting
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -19,7 +19,7 @@ RESULTS = ROOT / "benchmarks/results"
 # What the runs of a row may differ in. Precision follows the machine, and is shown with it.
 _MAY_DIFFER = {
     *("seed", "order", "output_dir", "data_dir", "slices", "stop_after_step", "keep_only_last_step"),
-    *("bf16", "use_cpu", "optim", "dataloader_pin_memory", "disable_tqdm", "local_rank"),
+    *("bf16", "bf16_full_eval", "use_cpu", "optim", "dataloader_pin_memory", "disable_tqdm", "local_rank"),
 }
 _UNLESS_GIVEN = {"recipe": "default", "baseline": None, "score_on": "test", "max_predict_samples": None, "slices": None}
 _PARTS = {"hardware", "forgetting", "average_macro_f1", "data_fingerprint", "backbone_revision"}
@@ -54,21 +54,42 @@ class Row:
     def distinct(self, fact: Callable[[Results], Any]) -> list[Any]:
         return sorted({fact(run) for run in self.runs} - {None})
 
+    @property
+    def is_bound(self) -> bool:
+        return self.flags["baseline"] == "joint" or self.system.endswith(AT_ONCE)
+
+    @property
+    def calibrates(self) -> bool:
+        """Whether it takes more from dev than a checkpoint, which no published run does."""
+        return bool(self.flags.get("calibration"))
+
     def gap(self, rows: Sequence["Row"]) -> float | None:
-        """To this system's `joint` row, order by order, over the orders that both have been run in."""
-        if self.flags["baseline"] == "joint":
+        """To this system's bound. To a `joint` one, order by order, over the orders that both have been run in."""
+        if self.is_bound:
             return None
         for bound in rows:
             alike = all(bound.flags.get(name) == self.flags.get(name) for name in _SAME_AS_THE_BOUND)
-            if alike and bound.setting == self.setting and bound.flags["baseline"] == "joint":
-                ours, theirs = self._by_order(), bound._by_order()
+            if alike and bound.setting == self.setting and bound.is_bound:
+                ours, theirs = self._by("order"), bound._by("order")
+                if bound.system.endswith(AT_ONCE):
+                    return fmean(ours.values()) - fmean(theirs.values())
                 if gaps := [ours[order] - theirs[order] for order in ours if order in theirs]:
                     return fmean(gaps)
         return None
 
-    def _by_order(self) -> dict[str | None, float]:
-        orders = dict.fromkeys(run["settings"]["order"] for run in self.runs)
-        return {o: fmean(self.score(run) for run in self.runs if run["settings"]["order"] == o) for o in orders}
+    def changes(self, rows: Sequence["Row"]) -> list[float]:
+        """Against the system that this one varies, for each order and seed that both have been run with."""
+        for whole in rows:
+            if whole.setting == self.setting and self.system in (f"{whole.system}-{kind}" for kind in VARIATIONS):
+                ours, theirs = self._by("order", "seed"), whole._by("order", "seed")
+                return [ours[pair] - theirs[pair] for pair in ours if pair in theirs]
+        return []
+
+    def _by(self, *flags: str) -> dict[tuple[Any, ...], float]:
+        scores: dict[tuple[Any, ...], list[float]] = {}
+        for run in self.runs:
+            scores.setdefault(tuple(run["settings"][name] for name in flags), []).append(self.score(run))
+        return {values: fmean(own) for values, own in scores.items()}
 
 
 def record(run: Run, found: Results, results: Path) -> None:
@@ -78,7 +99,7 @@ def record(run: Run, found: Results, results: Path) -> None:
 def _without_folders(settings: dict[str, Any]) -> dict[str, Any]:
     """Recorded runs are meant to be shared, so they name no folder of the machine that ran them."""
     flags = {**settings, "slices": settings["slices"] and Path(settings["slices"]).name}
-    return {name: value for name, value in flags.items() if name not in ("output_dir", "data_dir")}
+    return {name: value for name, value in flags.items() if name not in ("output_dir", "data_dir", "first_steps")}
 
 
 def recorded(run: Run, results: Path) -> Results | None:

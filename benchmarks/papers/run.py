@@ -13,6 +13,8 @@ from pathlib import Path
 
 import torch
 
+from incremental_ner.methods.devices import choose_device, has_fast_bfloat16
+
 from ..speed.inputs import plain_errors
 from .grid import SETS, Run, runs_of
 from .rows import RESULTS, ROOT, record, recorded
@@ -27,6 +29,11 @@ def missing_input(run: Run, corpora: Path) -> str | None:
     return None
 
 
+def command_line(run: Run, corpora: Path) -> list[str]:
+    """Where bfloat16 is faster, a run of any recipe trains in mixed precision, and is scored in bfloat16."""
+    return [*["--bf16=True", "--bf16_full_eval=True"] * has_fast_bfloat16(choose_device()), *run.command_line(corpora)]
+
+
 def launch(run: Run, flags: argparse.Namespace) -> str | None:
     """Record the run's results, or return why there are none."""
     if missing := missing_input(run, flags.corpora):
@@ -36,7 +43,8 @@ def launch(run: Run, flags: argparse.Namespace) -> str | None:
         ["--config_file", flags.config_file] if flags.config_file else ["--cpu"] * (not torch.cuda.is_available())
     )
     command = [sys.executable, "-m", "accelerate.commands.launch", *launcher, str(ROOT / "examples/run_cner.py")]
-    command += [*run.command_line(flags.corpora), f"--output_dir={output}", "--keep_only_last_step"]
+    command += [*command_line(run, flags.corpora), f"--output_dir={output}", "--keep_only_last_step"]
+    command.append(f"--first_steps={flags.output / 'first-steps'}")
     if subprocess.run(command, check=False).returncode:
         return "the cause is above, before the launcher's own traceback"
     record(run, json.loads((output / "results.json").read_bytes()), flags.results)
@@ -48,7 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sets", nargs="+", choices=SETS, metavar="SET", help=", ".join(SETS))
     parser.add_argument("--corpora", type=Path, default=Path("corpora"), help="has a folder for each corpus (corpora)")
-    parser.add_argument("--only", default="*", metavar="PATTERN", help="of the runs' names, such as '*/tagger/*'")
+    parser.add_argument("--only", default="*", metavar="PATTERN", help="of the runs' names, such as '*/seed-1'")
     parser.add_argument("--list", action="store_true", help="show the runs and their flags, and run nothing")
     parser.add_argument("--output", type=Path, default=Path("runs"), help="for models and checkpoints (runs)")
     parser.add_argument("--results", type=Path, default=RESULTS, help="for finished runs (benchmarks/results)")
@@ -64,7 +72,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         finished = run.name in done
         print(f"[{number}/{len(runs)}] {run.name}{': finished' * finished}", flush=True)
         if flags.list:
-            print("   ", *run.command_line(flags.corpora))
+            print("   ", *command_line(run, flags.corpora))
         elif not finished and (cause := launch(run, flags)):
             failures.append(f"error: {run.name} did not finish: {cause}.")
     for failure in failures:

@@ -23,33 +23,33 @@ INTRODUCTION = """\
 # The papers' tables
 
 `python -m benchmarks.papers.tables` writes this page, its plots and [the CSV file](tables.csv) from the recorded runs.
-The project's `docs/experiments.md` explains the protocols and the systems, and says how to run a row. Its
-`docs/results.md` says where our runs differ from the published ones.
+The project's `docs/experiments.md` explains the protocols and the systems, and its `docs/results.md` says what the
+figures show.
 
-Scores are F1 in percent on the test file, averaged over the orders and seeds that a row lists by their numbers. A
-column that no row fills is left out.
+Scores are F1 in percent on the test file, averaged over the orders and seeds that a row lists by their numbers.
 
 | Column | Is |
 |---|---|
 | Mean micro-F1, Mean macro-F1 | The mean over all steps, the first included |
 | SD | The score's sample standard deviation between the row's runs |
-| Gap | The score minus that of the system's `joint` bound, in the same orders |
+| Change | An ablation's score minus the whole system's, paired by order and seed, with its standard error |
+| Gap | The score minus that of the system's bound: `joint`, or `at-once` |
 | By step | The score's F1 after each step, on all types so far |
 | Forgetting | An old type's best earlier F1 minus its last, as the mean over those types |
-
-`detector` makes no use of dev.
-Any other row without `--recipe paper` does more than the published ones. It calibrates each type on dev sentences,
-which the protocols use only to choose a checkpoint, and that may account for its whole margin. With a teacher it
-also rehearses made-up text, so it makes up to twice the updates of `naive` and `joint`, and its Gap is not forgetting
-alone.
+| Epochs | A step's. With "fitted", small data gets more and large data fewer |
 
 Published figures are from DPI's Tables 1 to 7 and GenCNER's IV to VII. The macro scores under fg, and TBCL's and RDP's
 rows, are from CFNER's paper (Zheng et al. 2022) and TBCL's (arXiv 2608.31038).
+"""
+APART = """\
+**Calibrated on dev, so not comparable with published figures.** These also average weights by dev, and rehearse
+made-up text.
 """
 HEADINGS = {
     "system": "System",
     "score": "Score",
     "sd": "SD",
+    "change": "Change",
     "gap": "Gap",
     "steps": "By step",
     "mean_macro": "Mean macro-F1",
@@ -70,12 +70,13 @@ def cells_of(row: Row, rows: Sequence[Row]) -> Cells:
         "system": row.system,
         "score": _figure(fmean(scores)),
         "sd": _figure(stdev(scores) if len(scores) > 1 else None),
+        "change": _with_its_error(row.changes(rows)),
         "gap": _figure(row.gap(rows)),
         "steps": _listed(map(_figure, row.steps)),
         "mean_macro": _figure(100 * fmean(_mean_macro(run) for run in row.runs)),
         "forgetting": _figure(100 * fmean(run["forgetting"] for run in row.runs) if len(row.steps) > 1 else None),
         "backbone": Path(row.flags["model_name_or_path"]).name,
-        "epochs": f"{row.flags['num_train_epochs']:g}",
+        "epochs": f"{row.flags['num_train_epochs']:g}" + ", fitted" * bool(row.flags.get("fit_epochs")),
         "orders": _listed(row.distinct(lambda run: run["settings"]["order"] if len(row.steps) > 1 else None)),
         "seeds": _listed(row.distinct(lambda run: run["settings"]["seed"])),
         "hardware": "; ".join(row.distinct(_hardware)),
@@ -87,27 +88,32 @@ def files(results: Path) -> dict[str, str]:
     if not (rows := read_rows(results, runs_of(SETS))):
         raise DataError(f"{results} holds no finished run. Give the folder that `run` got as --results.")
     page, plots, sheet = [INTRODUCTION], {}, io.StringIO()
-    writer = csv.DictWriter(sheet, ["setting", "measure", *HEADINGS], lineterminator="\n")
+    writer = csv.DictWriter(sheet, ["setting", "measure", "calibrated", *HEADINGS], lineterminator="\n")
     writer.writeheader()
-    for setting in dict.fromkeys([*(row.setting for row in rows), *PUBLISHED]):
-        own = [row for row in rows if row.setting == setting]
-        lines = [*(cells_of(row, own) for row in own), *map(_published, PUBLISHED.get(setting, ()))]
-        writer.writerows({"setting": setting.name, "measure": setting.measure, **line} for line in lines)
-        page += [
-            f"## {setting.title}{': not run' * (not own)}\n",
-            _table({**HEADINGS, "score": setting.measure}, lines),
-        ]
-        if own:
-            plots[f"{setting.name}.svg"] = plot(own)
-            page.append(f"The runs are scored on {scored_on(own[0].runs[0])}.\n")
+    for setting in dict.fromkeys(row.setting for row in rows):
+        own, headings = [row for row in rows if row.setting == setting], {**HEADINGS, "score": setting.measure}
+        lines = [cells_of(row, own) for row in own if not row.calibrates]
+        lines += map(_published, PUBLISHED.get(setting, ()))
+        apart = [{**cells_of(row, own), "calibrated": "on dev"} for row in own if row.calibrates]
+        writer.writerows({"setting": setting.name, "measure": setting.measure, **line} for line in [*lines, *apart])
+        page += [f"## {setting.title}\n", f"Our runs are scored on {scored_on(own[0].runs[0])}.\n"]
+        page += [_table(headings, lines)] if lines else []
+        page += [APART, _table(headings, apart)] if apart else []
+        if stepwise := [row for row in own if len(row.steps) > 1]:
+            plots[f"{setting.name}.svg"] = plot(stepwise)
             page.append(f"![Each row's F1 over the steps]({setting.name}.svg)\n")
-    progress = [
-        {"set": f"`{name}`", "runs": f"{sum(bool(recorded(run, results)) for run in runs)} of {len(runs)}"}
-        for name, runs in SETS.items()
-    ]
-    page += ["## What has been run\n", "A run that two sets share counts in both.\n"]
-    page += [_table({"set": "Set", "runs": "Finished runs"}, progress)]
-    return {"README.md": "\n".join(page), "tables.csv": sheet.getvalue(), **plots}
+    return {"README.md": "\n".join([*page, *_not_run(results)]), "tables.csv": sheet.getvalue(), **plots}
+
+
+def _not_run(results: Path) -> list[str]:
+    lines = []
+    for name, runs in SETS.items():
+        if left := [run for run in runs if not recorded(run, results)]:
+            corpora = _listed(dict.fromkeys(f"`{run.setting.corpus}`" for run in left))
+            command = f"`python -m benchmarks.papers.run {name} --corpora DIR`"
+            lines.append({"left": f"{len(left)} of {len(runs)}", "corpora": corpora, "command": command})
+    headings = {"command": "Command", "left": "Runs left", "corpora": "Needs in DIR"}
+    return ["## What has not been run\n", _table(headings, lines)] if lines else []
 
 
 def _published(row: Published) -> Cells:
@@ -123,6 +129,7 @@ def _hardware(run: Results) -> str:
     machine, flags = run["hardware"], run["settings"]
     device = f"{machine['threads']} threads, {machine['cpu']}" if machine["device"] == "cpu" else machine["device"]
     precision = "bfloat16" if flags["bf16"] else "float16" if flags["fp16"] else "float32"
+    precision += ", scored in bfloat16" * bool(flags.get("bf16_full_eval"))
     return f"{machine['processes']} × " * (machine["processes"] > 1) + f"{device}, {precision}"
 
 
@@ -135,6 +142,11 @@ def _table(headings: Cells, lines: Sequence[Cells]) -> str:
 
 def _figure(score: float | None) -> str:
     return "" if score is None else f"{score:.2f}"
+
+
+def _with_its_error(changes: Sequence[float]) -> str:
+    error = f" ± {stdev(changes) / len(changes) ** 0.5:.2f}" if len(changes) > 1 else ""
+    return f"{fmean(changes):.2f}{error}" if changes else ""
 
 
 def _listed(items: Iterable[object]) -> str:
