@@ -82,3 +82,20 @@ def test_an_old_entity_gives_way_only_to_one_in_its_place_if_it_is_doubtful_or_o
 def test_a_doubtful_entity_stands_against_one_that_is_not_sure():
     overlaps = Overlaps({"old": OLD, "new": EntityType((("part", 0),))})
     assert overlaps.flat([old := Entity(2, 6, "old", score=0.5), Entity(2, 6, "new", score=0.98)]) == [old]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "lessons", "stands"),
+    [
+        (0.95, 0.6, 1, "old"),
+        (0.999, 0.98, 1, "old"),
+        (0.6, 0.7, 1, "new"),
+        (0.999, 0.995, 1, "new"),
+        (0.95, 0.6, 2, "new"),
+    ],
+)
+def test_an_overruled_type_keeps_an_entity_against_a_less_sure_one_that_was_not_corrected(old, new, lessons, stands):
+    sources = tuple((f"part-{number}", 0) for number in range(lessons))
+    overlaps = Overlaps({"old": OLD, "new": EntityType(sources, takes={OLD.id: 1.0})})
+    found = overlaps.flat([Entity(2, 6, "old", score=old), Entity(2, 6, "new", score=new)])
+    assert [entity.label for entity in found] == [stands]

@@ -10,7 +10,10 @@ from incremental_ner.text.spans import drop_clashes
 from .catalogue import CHECKPOINT, Catalogue, parents_in
 
 DOUBTFUL, SURE = 0.8, 0.99
-"""Scores. A checkpoint often has a weak guess at a word that it does not know, such as the name of a drug."""
+"""Scores. A checkpoint often has a weak guess at a word that it does not know, such as the name of a drug.
+
+Above `SURE`, scores no longer tell which of two entities is the likelier.
+"""
 
 
 class Overlaps:
@@ -53,7 +56,11 @@ class Overlaps:
         return not (nested and Span(one.start, one.end, "").nests_with(Span(other.start, other.end, "")))
 
     def _gives_way(self, old: Entity, new: Entity) -> bool:
-        outweighed = (old.score or 0.0) < DOUBTFUL and (new.score or 0.0) > SURE and _covers(new, old)
+        """Only to a surer entity, unless that one's type has been corrected: a correction only just lifts a score."""
+        old_score, new_score = old.score or 0.0, new.score or 0.0
+        if new_score <= min(old_score, SURE) and len(self._types[new.label].sources) == 1:
+            return False
+        outweighed = old_score < DOUBTFUL and new_score > SURE and _covers(new, old)
         return outweighed or (self._takes(new, old) and not self._takes(old, new))
 
     def _takes(self, new: Entity, old: Entity) -> bool:
