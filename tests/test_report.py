@@ -7,7 +7,7 @@ import pytest
 from incremental_ner import Document, Entity, IncrementalNER, write_report
 from tests.tiny import QUICK, labelled, toy_documents, write_jsonl
 
-RESULTS = Path(__file__).parents[1] / "benchmarks/results/conll2003-fg1-pg1/tagger/seed-1/results.json"
+RESULTS = Path(__file__).parents[1] / "benchmarks/results/conll2003-fg1-pg1/detector/seed-1/results.json"
 HOSTILE = '"><script>alert(1)</script>'
 
 
