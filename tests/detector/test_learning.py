@@ -1,3 +1,5 @@
+import json
+
 import pytest
 import torch
 
@@ -28,6 +30,15 @@ def test_several_types_of_one_step_never_share_a_span(bert):
     (ner := IncrementalNER.from_backbone(bert, dtype="float32")).learn(toy_documents(80), **BRIEF)
     expected = [("Hugo", "person"), ("insulin", "drug"), ("Bern", "city")]
     assert found(ner, "Hugo took insulin in Bern", keep_overlaps=True) == expected
+
+
+def test_a_corrected_type_and_those_of_a_step_with_many_are_saved_as_understated(bert, tmp_path):
+    ner = IncrementalNER.from_backbone(bert, dtype="float32")
+    for labels in ("abc", "defg", "a"):
+        phrases = [f"[{city}|{label}]" for city, label in zip(("Oslo", "Bern", "Lima", "Rome"), labels, strict=False)]
+        ner.learn(sentences(phrases, 20), labels=list(labels), save_to=tmp_path / "model", max_steps=1)
+    types = json.loads((tmp_path / "model/step-3/detector.json").read_bytes())["types"]
+    assert [kind["label"] for kind in types if kind["understated"]] == list("adefg")
 
 
 def test_an_entity_can_be_as_long_as_the_datas(bert):

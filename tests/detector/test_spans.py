@@ -85,17 +85,12 @@ def test_a_doubtful_entity_stands_against_one_that_is_not_sure():
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "lessons", "stands"),
-    [
-        (0.95, 0.6, 1, "old"),
-        (0.999, 0.98, 1, "old"),
-        (0.6, 0.7, 1, "new"),
-        (0.999, 0.995, 1, "new"),
-        (0.95, 0.6, 2, "new"),
-    ],
+    ("old", "new", "stands"), [(0.95, 0.6, "old"), (0.999, 0.98, "old"), (0.6, 0.7, "new"), (0.999, 0.995, "new")]
 )
-def test_an_overruled_type_keeps_an_entity_against_a_less_sure_one_that_was_not_corrected(old, new, lessons, stands):
-    sources = tuple((f"part-{number}", 0) for number in range(lessons))
-    overlaps = Overlaps({"old": OLD, "new": EntityType(sources, takes={OLD.id: 1.0})})
-    found = overlaps.flat([Entity(2, 6, "old", score=old), Entity(2, 6, "new", score=new)])
-    assert [entity.label for entity in found] == [stands]
+def test_an_overruled_type_keeps_an_entity_against_a_less_sure_one_unless_that_is_understated(old, new, stands):
+    for understated, expected in [(False, stands), (True, "new")]:
+        kind = EntityType((("part", 0),), takes={OLD.id: 1.0}, understated=understated)
+        found = Overlaps({"old": OLD, "new": kind}).flat(
+            [Entity(2, 6, "old", score=old), Entity(2, 6, "new", score=new)]
+        )
+        assert [entity.label for entity in found] == [expected]

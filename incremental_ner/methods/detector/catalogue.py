@@ -18,17 +18,21 @@ class EntityType:
     nested: whether its data had entities inside others.
     takes: by the id of another type, the highest score at which an entity of that type gives way to one of this.
     parent: the type that it refines, as that was when this one was last taught.
+    understated: whether its true entities often have low scores. A correction only just lifts one, and among many
+        types of one step a score is the lead over the next type.
     """
 
     sources: tuple[tuple[str, int], ...]
     nested: bool = False
     takes: Mapping[str, float] = field(default_factory=dict, compare=False)
     parent: "EntityType | None" = None
+    understated: bool = field(default=False, compare=False)
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "EntityType":
         sources = tuple((part, row) for part, row in saved["sources"])
-        return cls(sources, saved["nested"], saved["takes"], saved["parent"] and cls.from_dict(saved["parent"]))
+        parent = saved["parent"] and cls.from_dict(saved["parent"])
+        return cls(sources, saved["nested"], saved["takes"], parent, saved.get("understated", False))
 
     @property
     def id(self) -> str:
@@ -70,7 +74,7 @@ def taught(types: Catalogue, lessons: Catalogue, parents: Mapping[str, str]) -> 
             takes = {
                 other: max(each.takes.get(other, 0.0) for each in (old, new)) for other in {**old.takes, **new.takes}
             }
-            new = EntityType((*old.sources, *new.sources), new.nested, takes, old.parent)
+            new = EntityType((*old.sources, *new.sources), new.nested, takes, old.parent, understated=True)
         result[label] = new
     for label in sorted(lessons.keys() & parents.keys(), key=lambda label: len([*lineage(label, parents)])):
         own, parent = result[label].parent, result[parents[label]]

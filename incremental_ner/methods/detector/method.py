@@ -28,7 +28,7 @@ from .catalogue import CHECKPOINT, Catalogue, EntityType, parents_in, parts_in
 from .evidence import Evidence, nested_in
 from .finding import LEAST_GUESS, Finder
 from .head import Head, tables_of
-from .lessons import Lesson, NewTypes, OnKnownTypes
+from .lessons import MANY_TYPES, Lesson, NewTypes, OnKnownTypes
 from .overlaps import Overlaps
 from .states import Packed, read, remove_capturing_hooks
 from .training import train
@@ -171,8 +171,9 @@ class DetectorMethod(Method):
         for finer in refines:
             evidence.check_counterexamples(finer)
         heads = {hashlib.sha256(lesson.head.to_bytes()).hexdigest()[:16]: lesson.head for lesson in lessons}
+        many = new if len(new) >= MANY_TYPES else []
         taught = {
-            label: EntityType(((part, row),), label in nested, evidence.takes(label))
+            label: EntityType(((part, row),), label in nested, evidence.takes(label), understated=label in many)
             for part, lesson in zip(heads, lessons, strict=True)
             for row, label in enumerate(lesson.labels)
         }

@@ -56,9 +56,9 @@ class Overlaps:
         return not (nested and Span(one.start, one.end, "").nests_with(Span(other.start, other.end, "")))
 
     def _gives_way(self, old: Entity, new: Entity) -> bool:
-        """Only to a surer entity, unless that one's type has been corrected: a correction only just lifts a score."""
+        """Only to a surer entity, unless that one's type is `understated`."""
         old_score, new_score = old.score or 0.0, new.score or 0.0
-        if new_score <= min(old_score, SURE) and len(self._types[new.label].sources) == 1:
+        if new_score <= min(old_score, SURE) and not self._types[new.label].understated:
             return False
         outweighed = old_score < DOUBTFUL and new_score > SURE and _covers(new, old)
         return outweighed or (self._takes(new, old) and not self._takes(old, new))
