@@ -1,22 +1,20 @@
 """The ways of getting both the old types and the new ones, each through the public interface."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from transformers import pipeline
 
-from incremental_ner import Document, IncrementalNER
-from incremental_ner.core import labels_in
+from incremental_ner import IncrementalNER
 from incremental_ner.evaluation.scoring import score_documents
 
 from ..speed.tagger import Found, through_pipeline
 from .trials import Trial
 
 NAIVE = {"label_augmentation": False, "distillation": False, "confidence_filtering": False}
-ROWS = ("untouched", "naive", "separate", "ours", "rehearse", "first-pass", "detector")
+ROWS = ("untouched", "naive", "separate", "ours", "rehearse", "detector")
 
 
 def run_row(
@@ -41,9 +39,8 @@ def run_row(
         keywords: dict[str, Any] = {"rehearse": trial.rehearsal} if row == "rehearse" else {}
         keywords.update(NAIVE if row == "naive" else {})
         for documents in trial.steps:
-            extra = _labelled_by_a_first_student(documents, trial, start(), settings) if row == "first-pass" else []
             checked = trial.check if check and documents is trial.steps[-1] else None
-            learned.append(models[0].learn([*documents, *extra], check=checked, **keywords, **settings))
+            learned.append(models[0].learn(documents, check=checked, **keywords, **settings))
 
     def predict(texts: Sequence[str]) -> Found:
         found = zip(*(ner.predict_many(texts) for ner in models), strict=True)
@@ -72,13 +69,3 @@ def _scores(
         "new": score_documents(trial.new_test, found, new).to_dict() if new else None,
         "firings": 1000 * fired / len(news) if new else None,
     }
-
-
-def _labelled_by_a_first_student(
-    documents: Sequence[Document], trial: Trial, ner: IncrementalNER, settings: Mapping[str, Any]
-) -> Sequence[Document]:
-    """As many rehearsal texts as `rehearse` trains on, model-labelled for the new types."""
-    ner.learn(documents, **settings)
-    texts, labels = trial.rehearsal[: len(trial.rehearsal) * 4 // 5], labels_in(documents)
-    found = ([replace(entity, score=None) for entity in entities] for entities in ner.predict_many(texts))
-    return [Document(text, entities).restricted_to(labels) for text, entities in zip(texts, found, strict=True)]
