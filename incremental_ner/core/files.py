@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TextIO
 
 from filelock import FileLock, Timeout
@@ -32,6 +33,16 @@ def whole_file(path: Path) -> Iterator[TextIO]:
         finally:
             if not special:
                 pending.unlink(missing_ok=True)
+
+
+@contextmanager
+def whole_folder(path: Path) -> Iterator[Path]:
+    """An empty folder under another name, which becomes `path` only when all is written."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".", suffix=".pending", dir=path.parent) as scratch:
+        (pending := Path(scratch, path.name)).mkdir()
+        yield pending
+        pending.replace(path)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -4,14 +4,11 @@ import hashlib
 import json
 import logging
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from incremental_ner.core.files import write_errors
+from incremental_ner.core.files import whole_folder, write_errors
 from incremental_ner.learning.recipe import NO_TEACHER
 from incremental_ner.storage.history import History
 
@@ -41,9 +38,9 @@ def take(shared: Path, settings: Settings) -> None:
     if (output / "model").exists() or not shared.exists():
         return
     logger.info("Step 1 is taken from %s", shared)
-    with write_errors(output, OSError), _whole_folder(output / "model") as model:
+    with write_errors(output, OSError), whole_folder(output / "model") as model:
         shutil.copytree(shared / "logs", output / "logs", dirs_exist_ok=True)
-        shutil.copytree(shared / "model", model)
+        shutil.copytree(shared / "model", model, dirs_exist_ok=True)
         replace(History.read(model), options=asdict(settings.options)).write(model)
 
 
@@ -51,18 +48,11 @@ def keep(shared: Path, settings: Settings) -> None:
     """Share the step of a run that has only its first. Of two runs that get here at once, the earlier wins."""
     if shared.exists():
         return
-    with write_errors(shared.parent, OSError), _whole_folder(shared) as pending:
-        for name in ("model", "logs"):
-            shutil.copytree(Path(settings.training.output_dir, name), pending / name)
-
-
-@contextmanager
-def _whole_folder(path: Path) -> Iterator[Path]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".pending-", dir=path.parent) as temporary:
-        yield (pending := Path(temporary, path.name))
+    with write_errors(shared.parent, OSError):
         try:
-            pending.rename(path)
+            with whole_folder(shared) as pending:
+                for name in ("model", "logs"):
+                    shutil.copytree(Path(settings.training.output_dir, name), pending / name)
         except OSError:
-            if not path.exists():
+            if not shared.exists():
                 raise

@@ -4,12 +4,11 @@ import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from incremental_ner.core import ModelError, SettingsError, option
 from incremental_ner.core.extras import require
-from incremental_ner.core.files import write_errors
+from incremental_ner.core.files import whole_folder, write_errors
 from incremental_ner.methods.backbone import Backbone
 from incremental_ner.methods.capabilities import Exporting
 from incremental_ner.methods.onnx.exporting import write_onnx
@@ -32,18 +31,14 @@ def export(
     check_form(history.method, to, int8=int8)
     check_new_folder(output)
     output = output.resolve()
-    with write_errors(output):
-        output.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".", suffix=".pending", dir=output.parent) as scratch:
-            (pending := Path(scratch, output.name)).mkdir()
-            if to == "onnx":
-                write_onnx(exact(), pending, version=history.version, int8=int8)
-            elif to is None and issubclass(method_named(history.method), Exporting):
-                exact().export(pending)
-            else:
-                _with_backbone(origins, history, pending)
-            readable(pending)
-            pending.replace(output)
+    with write_errors(output), whole_folder(output) as pending:
+        if to == "onnx":
+            write_onnx(exact(), pending, version=history.version, int8=int8)
+        elif to is None and issubclass(method_named(history.method), Exporting):
+            exact().export(pending)
+        else:
+            _with_backbone(origins, history, pending)
+        readable(pending)
 
 
 def check_form(method: str | None, to: str | None, *, int8: bool) -> None:
