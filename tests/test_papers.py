@@ -4,6 +4,7 @@ import csv
 import json
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import pytest
@@ -169,6 +170,15 @@ def test_missing_slices_are_named_before_anything_is_launched(tmp_path, monkeypa
     monkeypatch.setattr(run.subprocess, "run", lambda *_, **__: pytest.fail("A run without its slices was launched."))
     assert run.main(["conll-detector", "--only=*fg2*", f"--corpora={tmp_path}", f"--results={tmp_path}/results"]) == 1
     assert capsys.readouterr().err.count(f"warning: there is no file {tmp_path}/conll2003/slices-fg2-pg1.json") == 1
+
+
+@pytest.mark.parametrize(("name", "shares"), [("gencner-ablations", True), ("ontonotes", False)])
+def test_a_first_step_is_kept_only_for_a_recipe_with_ablations(name, shares, tmp_path, monkeypatch):
+    (tmp_path / "ontonotes5").mkdir()
+    commands = []
+    monkeypatch.setattr(run.subprocess, "run", lambda command, **_: commands.append(command) or Mock(returncode=1))
+    run.main([name, f"--corpora={tmp_path}", f"--results={tmp_path}/results", "--output=out"])
+    assert {"--first_steps=out/first-steps" in command for command in commands} == {shares}
 
 
 def test_no_command_takes_bad_results_for_good_ones(tmp_path):

@@ -70,10 +70,8 @@ class Row:
         for bound in rows:
             alike = all(bound.flags.get(name) == self.flags.get(name) for name in _SAME_AS_THE_BOUND)
             if alike and bound.setting == self.setting and bound.is_bound:
-                ours, theirs = self._by("order"), bound._by("order")
-                if bound.system.endswith(AT_ONCE):
-                    return fmean(ours.values()) - fmean(theirs.values())
-                if gaps := [ours[order] - theirs[order] for order in ours if order in theirs]:
+                pairing = [] if bound.system.endswith(AT_ONCE) else ["order"]
+                if gaps := self._less(bound, *pairing):
                     return fmean(gaps)
         return None
 
@@ -81,9 +79,13 @@ class Row:
         """Against the system that this one varies, for each order and seed that both have been run with."""
         for whole in rows:
             if whole.setting == self.setting and self.system in (f"{whole.system}-{kind}" for kind in VARIATIONS):
-                ours, theirs = self._by("order", "seed"), whole._by("order", "seed")
-                return [ours[pair] - theirs[pair] for pair in ours if pair in theirs]
+                return self._less(whole, "order", "seed")
         return []
+
+    def _less(self, other: "Row", *flags: str) -> list[float]:
+        """The difference of the two rows' mean scores, for each value of `flags` that both have."""
+        ours, theirs = self._by(*flags), other._by(*flags)
+        return [ours[values] - theirs[values] for values in ours if values in theirs]
 
     def _by(self, *flags: str) -> dict[tuple[Any, ...], float]:
         scores: dict[tuple[Any, ...], list[float]] = {}

@@ -44,7 +44,8 @@ def launch(run: Run, flags: argparse.Namespace) -> str | None:
     )
     command = [sys.executable, "-m", "accelerate.commands.launch", *launcher, str(ROOT / "examples/run_cner.py")]
     command += [*command_line(run, flags.corpora), f"--output_dir={output}", "--keep_only_last_step"]
-    command.append(f"--first_steps={flags.output / 'first-steps'}")
+    if "recipe" in run.flags:  # Only the papers' recipes have ablations to share a step with.
+        command.append(f"--first_steps={flags.output / 'first-steps'}")
     if subprocess.run(command, check=False).returncode:
         return "the cause is above, before the launcher's own traceback"
     record(run, json.loads((output / "results.json").read_bytes()), flags.results)
