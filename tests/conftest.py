@@ -3,6 +3,7 @@ import os
 import shutil
 import tempfile
 import threading
+from importlib import import_module
 
 from tests.storage.stand_in_hub import StandInHub
 
@@ -14,7 +15,6 @@ _hub = StandInHub()  # The client reads its address once, when it is imported.
 os.environ.update(HF_ENDPOINT=_hub.url, HF_HUB_DISABLE_XET="1", HF_HUB_DISABLE_TELEMETRY="1", NO_PROXY="127.0.0.1")
 threading.Thread(target=_hub.serve_forever, daemon=True).start()
 
-import lazy_loader  # noqa: E402
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
@@ -23,7 +23,6 @@ from incremental_ner import Document  # noqa: E402
 from incremental_ner.cli import main  # noqa: E402
 from incremental_ner.learning import unlabelled  # noqa: E402
 
-tiny = lazy_loader.load("tests.tiny", suppress_warning=True)  # The process that hands out the tests needs no torch.
 gc.set_threshold(50_000)  # Imports and tiny models make many objects, and little garbage.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -55,22 +54,28 @@ def built_in(real_ordinary_sentences, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def bart(tmp_path_factory):
+def tiny():
+    """Imported late, because the process that hands out the tests needs no torch."""
+    return import_module("tests.tiny")
+
+
+@pytest.fixture(scope="session")
+def bart(tiny, tmp_path_factory):
     return tiny.save_bart(tmp_path_factory.mktemp("bart"))
 
 
 @pytest.fixture(scope="session")
-def t5(tmp_path_factory):
+def t5(tiny, tmp_path_factory):
     return tiny.save_t5(tmp_path_factory.mktemp("t5"))
 
 
 @pytest.fixture(scope="session")
-def bert(tmp_path_factory):
+def bert(tiny, tmp_path_factory):
     return tiny.save_bert(tmp_path_factory.mktemp("bert"))
 
 
 @pytest.fixture(scope="session")
-def classifier(tmp_path_factory):
+def classifier(tiny, tmp_path_factory):
     """Somebody else's checkpoint, which knows person and city."""
     tag_of = {name: f"B-{label}" for label in ("person", "city") for name in tiny.NAMES[label]}
     tags = ["O", "B-person", "I-person", "B-city", "I-city"]
@@ -97,7 +102,7 @@ def kind(request):
 
 
 @pytest.fixture(scope="session")
-def teacher(kind, tmp_path_factory):
+def teacher(tiny, kind, tmp_path_factory):
     """A first step, on person and city, trained just enough to predict entities. Tests must not change it."""
     name, backbone, options = kind
     method, labels = tiny.start(name, backbone, **options), ["person", "city"]
@@ -112,7 +117,7 @@ def teacher(kind, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def learned(bart, tmp_path_factory):
+def learned(tiny, bart, tmp_path_factory):
     """A pointer with two steps, its folder, and what the second `learn` returned. Tests must not change them."""
     ner, quick = incremental_ner.IncrementalNER.from_backbone(bart, device="cpu", dtype="float32"), tiny.QUICK
     ner.learn(tiny.toy_documents(200), labels=["person"], **quick)
@@ -129,7 +134,7 @@ def model(learned, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def _with_drugs(classifier, tmp_path_factory):
+def _with_drugs(tiny, classifier, tmp_path_factory):
     folder = tmp_path_factory.mktemp("detector") / "model"
     ner = incremental_ner.IncrementalNER.from_backbone(classifier, device="cpu", dtype="float32")
     ner.learn(tiny.labelled("drug", 60), max_steps=40, disable_tqdm=True, save_to=folder)
