@@ -29,11 +29,13 @@ class WordTagger(Method):
 
     @classmethod
     def from_backbone(cls, backbone: Backbone, options: Any) -> Self:
-        return cls(backbone.load(AutoModelForTokenClassification, num_labels=1), backbone.tokenizer(), (), options)
+        model = backbone.load(AutoModelForTokenClassification, num_labels=1, use_kernels=False)
+        return cls(model, backbone.tokenizer(), (), options)
 
     @classmethod
     def load(cls, folder: Path, backbone: Backbone, labels: Sequence[str], options: Any) -> Self:
-        return cls(AutoModelForTokenClassification.from_pretrained(folder), backbone.tokenizer(), labels, options)
+        model = AutoModelForTokenClassification.from_pretrained(folder, use_kernels=False)
+        return cls(model, backbone.tokenizer(), labels, options)
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)

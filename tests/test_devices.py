@@ -2,6 +2,7 @@ from contextlib import nullcontext
 
 import pytest
 import torch
+from transformers import PreTrainedModel
 
 from incremental_ner import IncrementalNER, IncrementalNERError, IncrementalSeq2SeqTrainer
 from incremental_ner.methods.devices import choose_device, has_fast_bfloat16
@@ -71,3 +72,12 @@ def test_learn_refuses_to_be_one_of_several_processes(bert, monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "2")
     with pytest.raises(IncrementalNERError, match="one process, on one device"):
         ner.learn(labelled("city"))
+
+
+def test_no_model_is_set_to_fetch_kernels_from_the_hub(kind, tmp_path):
+    name, backbone, options = kind
+    ner = IncrementalNER.from_backbone(backbone, method=name, device="cpu", dtype="float32", **options)
+    ner.learn(labelled("city"), max_steps=1, save_to=tmp_path)
+    for each in (ner, IncrementalNER.from_pretrained(tmp_path, device="cpu")):
+        model = getattr(each._method, "encoder", each._method).model
+        assert {part.use_kernels for part in model.modules() if isinstance(part, PreTrainedModel)} == {False}

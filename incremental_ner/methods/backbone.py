@@ -15,6 +15,8 @@ from incremental_ner.core import ModelError, option
 
 FINGERPRINT = "backbone.json"
 MIN_VOCABULARY = 10
+LOADING = {"dtype": "float32", "use_kernels": False}
+"""For every model. On a GPU, transformers would otherwise fetch code from the Hub and run it, or fail offline."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Backbone:
         logging.set_verbosity_error()  # It would list the new head as missing, and the pretraining heads as unused.
         try:
             with repeatable():
-                model, report = self.load(loader, config=config, dtype="float32", output_loading_info=True)
+                model, report = self.load(loader, config=config, output_loading_info=True, **LOADING)
         finally:
             logging.set_verbosity(verbosity)
         missing = sorted(report["missing_keys"])

@@ -16,7 +16,7 @@ from incremental_ner.core import SettingsError
 from incremental_ner.core.files import write_json
 from incremental_ner.core.settings import setting
 
-from .backbone import FINGERPRINT, Backbone, fingerprint, in_own_memory, other_backbone
+from .backbone import FINGERPRINT, LOADING, Backbone, fingerprint, in_own_memory, other_backbone
 from .base import Method, MethodOptions
 
 
@@ -55,7 +55,7 @@ class TunedMethod(Method):
         if options.tuning == "lora":
             base, tokenizer = cls._under_adapter(backbone, folder)
             return cls(load_adapter(base, tokenizer, folder), tokenizer, labels, options)
-        model = cls._loader.from_pretrained(folder, use_safetensors=True, dtype=torch.float32, trust_remote_code=False)
+        model = cls._loader.from_pretrained(folder, use_safetensors=True, trust_remote_code=False, **LOADING)
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         return cls(in_own_memory(model), tokenizer, labels, options)
 
