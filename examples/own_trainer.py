@@ -25,9 +25,8 @@ parser.add_argument("--epochs", type=float, default=4)
 flags = parser.parse_args()
 
 tokenizer = AutoTokenizer.from_pretrained(flags.backbone)
-model = get_peft_model(
-    AutoModelForSeq2SeqLM.from_pretrained(flags.backbone), DynamicPrefixConfig(task_type="SEQ_2_SEQ_LM")
-)
+backbone = AutoModelForSeq2SeqLM.from_pretrained(flags.backbone, use_kernels=False)  # No GPU code from the Hub.
+model = get_peft_model(backbone, DynamicPrefixConfig(task_type="SEQ_2_SEQ_LM"))
 arguments = IncrementalTrainingArguments(
     output_dir=flags.output, learning_rate=5e-4, num_train_epochs=flags.epochs, save_strategy="no"
 )
