@@ -24,17 +24,21 @@ def published(**slices):
     return ids, {name: [[-100, *tags, -100] for _, tags in own] for name, own in slices.items()}
 
 
-def test_sentences_are_found_by_their_tokens_and_labels_and_twins_once_each(bert, tmp_path):
-    first = [("in Oslo", [0, 1]), ("Ida left", [1, 0])]
+def test_sentences_are_found_by_their_tokens_and_labels_in_the_published_order_and_twins_once_each(bert, tmp_path):
+    first = [("Ida left", [1, 0]), ("in Oslo", [0, 1])]
     second = [("Ida left", [3, 0]), ("in Oslo", [0, 1]), ("Zy Ida", [3, -100, 4])]
-    assert convert(tmp_path, bert, published(first=first, second=second)) == [[1, 2], [0, 3, 4]]
+    assert convert(tmp_path, bert, published(first=first, second=second)) == [[2, 1], [0, 3, 4]]
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(published(first=[("we left", [0, 0])]), "lacks 'we left'"), ([print, print], "refers to builtins.print")],
+    [
+        (published(first=[("we left", [0, 0])]), "lacks 'we left'"),
+        ([print, print], "refers to builtins.print"),
+        (({}, {}), "has no slices"),
+    ],
 )
-def test_another_corpus_and_a_file_with_code_are_refused(bert, tmp_path, content, message):
+def test_another_corpus_an_empty_file_and_one_with_code_are_refused(bert, tmp_path, content, message):
     with pytest.raises(SystemExit, match=message):
         convert(tmp_path, bert, content)
 

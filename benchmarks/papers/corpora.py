@@ -38,16 +38,19 @@ def published_slices(path: Path) -> list[list[Sentence]]:
     try:
         with path.open("rb") as file:
             tokens, tags = PlainData(file).load()
-        return [
+        slices = [
             [(tuple(ids[1:-1]), tuple(t // 2 for t in own if t > 0 and t % 2)) for ids, own in pairs]
             for pairs in (zip(tokens[name], tags[name], strict=True) for name in tokens)
         ]
+        if not slices:
+            raise ValueError("it has no slices")
     except (EOFError, LookupError, OSError, TypeError, ValueError, pickle.UnpicklingError) as error:
-        raise DataError(f"{path} is not one of CFNER's files such as train_fg_1_pg_1.pth: {error}.") from None
+        raise DataError(f"{path} is not one of CFNER's files such as train_fg_1_pg_1.pth ({error}).") from None
+    return slices
 
 
 def numbered(slices: Sequence[Sequence[Sentence]], train: Sequence[Document], tokenizer: Any) -> list[list[int]]:
-    """Of sentences that are alike, each is taken once."""
+    """In the published order, which --train_fraction draws by. Of sentences that are alike, each is taken once."""
     labels, numbers = sorted(labels_in(train)), defaultdict[Sentence, deque[int]](deque)
     rows = tokenizer([document.text for document in train], add_special_tokens=False).input_ids
     for number, (document, ids) in enumerate(zip(train, rows, strict=True)):
@@ -61,7 +64,7 @@ def numbered(slices: Sequence[Sequence[Sentence]], train: Sequence[Document], to
             )
         return numbers[sentence].popleft()
 
-    return [sorted(map(number_of, sentences)) for sentences in slices]
+    return [list(map(number_of, sentences)) for sentences in slices]
 
 
 def cut(documents: Sequence[Document], *, seed: int) -> dict[str, list[Document]]:
