@@ -12,6 +12,7 @@ from transformers import BartConfig, BertConfig, T5Config
 from benchmarks import finer_types, first_day, ordinary_text
 from benchmarks.added_types import __main__ as added_types
 from benchmarks.added_types import trials
+from benchmarks.papers import corpora as prepared
 from benchmarks.real_files import breakdown
 from benchmarks.speed import (
     calibration,
@@ -210,6 +211,14 @@ def corpora(tmp_path):
     tag_of = {name: f"B-{tag}" for label, tag in (("person", "PER"), ("city", "LOC")) for name in NAMES[label]}
     save_classifier(tmp_path / "theirs", ["O", "B-PER", "B-LOC"], {**tag_of, **dict.fromkeys("0123456789", "O")})
     return tmp_path
+
+
+def test_the_trial_of_products_reads_a_drawn_cut(corpora, monkeypatch):
+    monkeypatch.setattr(prepared, "CUT", {"train": 20, "dev": 5, "test": 10})
+    monkeypatch.setattr(trials, "SCORED_FOR_RARE_TYPES", 4)
+    prepared.main(["cut", str(corpora / "conll2003/dev.txt"), str(corpora / "fewnerd-66")])
+    trial = trials.trial_named("products", corpora, dev=False)
+    assert [len(trial.steps[0]), len(trial.new_test)] == [16, 4]
 
 
 def test_the_trial_of_added_types_keeps_its_data_apart_and_shows_the_naive_loss(corpora, bert, monkeypatch, capsys):

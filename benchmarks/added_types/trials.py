@@ -49,13 +49,13 @@ def trial_named(name: str, corpora: Path, *, dev: bool) -> Trial:
     ontonotes = _shuffled(read_documents(corpora / "ontonotes5/train.txt"))
     rehearsal, pool = ontonotes[:REHEARSAL], ontonotes[REHEARSAL:]
     if name != "date":
-        pool = _shuffled(read_documents(folder / "train.txt"))
+        pool = _part(folder, "train")
     spare, pool = pool[:scored], [document.restricted_to(labels) for document in pool[scored:]]
     steps = [[d.restricted_to(step) for d in pool[n * TRAINED :][:TRAINED]] for n, step in enumerate(STEPS[name])]
     if name in ("date", "products"):  # At random, 300 sentences would have some 50 mentions.
         half = TRAINED // 2
         steps = [[*[d for d in pool if d.entities][:half], *[d for d in pool if not d.entities][:half]]]
-    new_test = spare if dev else _shuffled(read_documents(folder / "test.txt"))[:scored]
+    new_test = spare if dev else _part(folder, "test")[:scored]
     news = conll(corpora, "dev")
     return Trial(
         labels,
@@ -73,6 +73,12 @@ def conll(corpora: Path, split: str) -> list[Document]:
     return [
         Document(d.text, [replace(e, label=OLD_NAMES.get(e.label, e.label)) for e in d.entities]) for d in documents
     ]
+
+
+def _part(folder: Path, split: str) -> list[Document]:
+    """Shuffled. A cut that `benchmarks.papers.corpora` drew is in JSON Lines."""
+    drawn = folder / f"{split}.jsonl"
+    return _shuffled(read_documents(drawn if drawn.exists() else drawn.with_suffix(".txt")))
 
 
 def _shuffled(items: Sequence[Item]) -> list[Item]:
