@@ -31,6 +31,7 @@ Scores are F1 in percent on the test file, averaged over the orders and seeds th
 | Column | Is |
 |---|---|
 | Mean micro-F1, Mean macro-F1 | The mean over all steps, the first included |
+| Macro-F1, on Few-NERD | GenCNER's: micro within each of the eight coarse groups, and macro across them |
 | SD | The score's sample standard deviation between the row's runs |
 | Change | An ablation's score minus the whole system's, paired by order and seed, with its standard error |
 | Gap | The score minus that of the system's bound: `joint`, or `at-once` |
